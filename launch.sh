@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# Sets up .venv when needed, then runs `seqjax ARGS`. `./launch.sh test` runs the tests.
+set -euo pipefail
+
+root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")" && pwd)
+venv=$root/.venv
+python=$venv/bin/python
+extras=""
+case "${1:-}" in test) extras="[test]" ;; lint) extras="[lint]" ;; esac
+
+# A stamp is written only after a whole install, and holds for this place and these requirements.
+wanted=$({ echo "$root"; cat "$root/pyproject.toml" "$root/constraints.txt"; } | cksum)
+is_stamped() { [ -x "$python" ] && [ "$(cat "$venv/installed$1" 2>/dev/null)" = "$wanted" ]; }
+
+find_python() {
+    for name in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
+        "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo "$name" && return
+    done
+    echo "seqjax needs Python 3.11 or newer. Install it, or set PYTHON to its path." >&2
+    return 1
+}
+
+install() {
+    echo "Setting up $venv; this happens once." >&2
+    cd "$root"
+    # An install that was cut short may have left half a package, so start again.
+    if ! is_stamped "" || [ -e "$venv/installing" ]; then
+        rm -rf "$venv"
+        if command -v uv >/dev/null; then
+            uv venv --quiet --seed --python "${PYTHON:->=3.11}" "$venv"
+        else
+            base=$(find_python)
+            "$base" -m venv "$venv"
+        fi
+    fi
+    touch "$venv/installing"
+    if command -v uv >/dev/null; then
+        uv pip install --quiet --compile-bytecode --python "$python" -c constraints.txt -e ".$extras"
+    else
+        "$python" -m pip install --quiet -c constraints.txt -e ".$extras"
+    fi
+    echo "$wanted" | tee "$venv/installed" >"$venv/installed$extras"
+    rm "$venv/installing"
+}
+
+if ! is_stamped "$extras" || [ -e "$venv/installing" ]; then (install) >&2; fi
+
+case "${1:-}" in
+test)
+    cd "$root"
+    exec "$python" -m pytest -n 2 "${@:2}"
+    ;;
+lint)
+    cd "$root"
+    "$venv/bin/ruff" check
+    "$venv/bin/ruff" format --check
+    "$venv/bin/mypy"
+    exec "$venv/bin/lint-imports"
+    ;;
+*) exec "$venv/bin/seqjax" "$@" ;;
+esac

@@ -1,0 +1,26 @@
+"""Recurrent networks in JAX: fast experiments and ablations from one command."""
+
+import importlib
+from typing import Any
+
+# Imported on first use, so that `seqjax --help` does not wait for JAX.
+_HOMES = {
+    "train": "runs",
+    "load": "runs",
+    "Run": "runs",
+    "ablate": "ablation.study",
+    "cell": "cells.cell",
+    "Affine": "cells.cell",
+    "sigmoid": "cells.classic",
+    "check_cell": "scan.check",
+    "use_all_cores": "training.devices",
+    "UserError": "errors",
+    "Diverged": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'seqjax' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"seqjax.{_HOMES[name]}"), name)

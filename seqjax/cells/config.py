@@ -1,0 +1,12 @@
+"""Names of cells, known without importing JAX."""
+
+BUILT_IN = ("rnn", "rnn_relu", "lstm", "gru", "gru_cho", "gru_simple")
+
+
+def is_own_cell(model: str) -> bool:
+    """Whether `model` names a cell in a user's file, as FILE.py:NAME."""
+    return model.rpartition(":")[0].endswith(".py")
+
+
+def is_cell(model: str) -> bool:
+    return model in BUILT_IN or is_own_cell(model)

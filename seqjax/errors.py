@@ -1,0 +1,32 @@
+"""The ways in which a command ends early without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(ValueError):
+    """A mistake in a file or a setting. The message names it and says what to do."""
+
+
+class Diverged(ArithmeticError):
+    """The loss turned NaN or infinite."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped training, and the run was saved."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    shown = [str(name) for name in names]
+    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def suggestion(wrong: str, names: Iterable[str]) -> str:
+    """A sentence that offers the nearest name, or nothing if none is near."""
+    near = difflib.get_close_matches(wrong, list(names), n=1)
+    return f" Did you mean {near[0]}?" if near else ""

@@ -1,0 +1,1 @@
+"""Flax NNX modules that tasks build their networks from."""

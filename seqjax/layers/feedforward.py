@@ -1,0 +1,54 @@
+"""Networks without recurrence, to compare against. They are called as `Recurrent` is."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from seqjax.layers.basic import Dense, Dropout, Keys, branch
+from seqjax.layers.config import NetworkConfig
+from seqjax.layers.recurrent import Encoded
+
+
+class Flat(nnx.Module):
+    """Dense ReLU layers on the flattened sequence. Its one output belongs to the last step."""
+
+    def __init__(
+        self, steps: int, features: int, config: NetworkConfig, rng: np.random.Generator
+    ) -> None:
+        self.width = config.hidden
+        inputs = [steps * features] + [config.hidden] * (config.layers - 1)
+        self.layers = nnx.List([Dense(size, config.hidden, rng) for size in inputs])
+        self.dropout = Dropout(config.dropout)
+
+    def __call__(self, xs: Float[Array, "batch time feature"], keys: Keys = None) -> Encoded:
+        x = xs.reshape(len(xs), -1)
+        for index, layer in enumerate(self.layers):
+            x = self.dropout(jax.nn.relu(layer(x)), branch(keys, index))
+        return Encoded(x[:, None], x)
+
+
+class CausalConvolution(nnx.Module):
+    """Residual convolutions of width 3 that look only backwards.
+
+    A layer is a run of them with dilations 1, 3, 9, ..., long enough to see the whole sequence.
+    """
+
+    def __init__(
+        self, steps: int, features: int, config: NetworkConfig, rng: np.random.Generator
+    ) -> None:
+        self.width = config.hidden
+        self.dilations = tuple(3**k for k in range(steps) if 3**k < max(steps, 2)) * config.layers
+        inputs = [features] + [config.hidden] * (len(self.dilations) - 1)
+        self.kernels = nnx.List([Dense(3 * size, config.hidden, rng) for size in inputs])
+        self.dropout = Dropout(config.dropout)
+
+    def __call__(self, xs: Float[Array, "batch time feature"], keys: Keys = None) -> Encoded:
+        steps = xs.shape[1]
+        for index, (dilation, kernel) in enumerate(zip(self.dilations, self.kernels, strict=True)):
+            padded = jnp.pad(xs, ((0, 0), (2 * dilation, 0), (0, 0)))
+            taps = [padded[:, k * dilation : k * dilation + steps] for k in range(3)]
+            ys = self.dropout(jax.nn.relu(kernel(jnp.concatenate(taps, -1))), branch(keys, index))
+            xs = xs + ys if index else ys
+        return Encoded(xs, xs[:, -1])

@@ -1,0 +1,1 @@
+"""The one loop over time, and the fast ways to run it."""

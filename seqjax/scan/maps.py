@@ -1,0 +1,57 @@
+"""Binds a cell's declared maps to weights, for one step of one example."""
+
+import functools
+from collections.abc import Callable
+from types import SimpleNamespace
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from seqjax.cells.cell import Cell, State, Weights
+
+Packed = dict[str, Float[Array, "in out"]]
+Product = Callable[[str, list[Array]], Array]
+
+
+def pack(cell: Cell, weights: Weights) -> Packed:
+    """Each map as one matrix [W_x; W_h; b], so that it costs one product a step."""
+    return {
+        name: jnp.vstack([weights[name][part] for part in [*affine.reads, "bias"]])
+        for name, affine in cell.maps
+    }
+
+
+def joined(parts: list[Array]) -> Array:
+    """[x, h, 1]: what a packed matrix multiplies."""
+    return jnp.concatenate([*parts, jnp.ones(1, parts[0].dtype)])
+
+
+def advance(
+    cell: Cell, product: Product, state: State, x: Array, valid: Array | None, keep: Array | None
+) -> tuple[State, Array]:
+    """The next state and the output.
+
+    Recurrent dropout (`keep`) scales what enters a map, never the carried state, which it would
+    blow up. Where the step is padding (`valid` is false) the state stays and the output is zero.
+    """
+    called = []
+
+    def apply(name: str, reads: str, *arguments: Array) -> Array:
+        if len(arguments) != len(reads):
+            raise TypeError(f"The map {name} reads {reads!r}, so it takes {len(reads)} arguments.")
+        called.append(name)
+        parts = list(arguments)
+        if keep is not None and "h" in reads:
+            parts[-1] = parts[-1] * keep
+        return product(name, parts)
+
+    maps = {name: functools.partial(apply, name, affine.reads) for name, affine in cell.maps}
+    new = cell.step(SimpleNamespace(**maps), state, x)
+    if sorted(called) != sorted(maps):
+        raise TypeError(f"A step must call each of its maps once, but it called {called}.")
+    if not isinstance(new, tuple) or [s.shape for s in new] != [s.shape for s in state]:
+        raise TypeError(f"A step must return a tuple of {len(state)} vectors as wide as the state.")
+    if valid is None:
+        return new, new[cell.output]
+    kept = tuple(jnp.where(valid, after, before) for after, before in zip(new, state, strict=True))
+    return kept, jnp.where(valid, new[cell.output], 0)
