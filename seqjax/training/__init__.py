@@ -1,0 +1,1 @@
+"""The one training loop, with its optimizers, checkpoints, devices and run folder."""

@@ -1,0 +1,91 @@
+"""One mesh over all devices, and the ways to run a function on it."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import loky
+import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+
+from seqjax.files import cache_folder
+
+AXIS = "batch"
+_ALIGNMENT = 64
+
+
+def use_all_cores(cpu_devices: int | None = None) -> None:
+    """Gives JAX a CPU device for each core, and a compilation cache on disk.
+
+    Call it before the first JAX operation. What the user has set in the environment stands.
+    """
+    chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if cpu_devices or not (chosen or "JAX_NUM_CPU_DEVICES" in os.environ):
+        jax.config.update("jax_num_cpu_devices", cpu_devices or loky.cpu_count())
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@functools.cache
+def mesh() -> Mesh:
+    return jax.make_mesh((jax.device_count(),), (AXIS,), axis_types=(AxisType.Auto,))
+
+
+def describe() -> dict[str, Any]:
+    device = jax.devices()[0]
+    return {"platform": device.platform, "kind": device.device_kind, "count": jax.device_count()}
+
+
+def even_share(batch_size: int) -> int:
+    """The batch size rounded up until it divides among the devices."""
+    return -(-batch_size // mesh().size) * mesh().size
+
+
+def replicate(tree: Any) -> Any:
+    """Puts the arrays on every device. CPU devices share one copy."""
+    return jax.device_put(jax.tree.map(_aligned, tree), NamedSharding(mesh(), P()))
+
+
+def spmd(function: Callable, inputs: tuple[P, ...], outputs: P) -> Callable:
+    """Compiles `function` to run on each device's share of the arguments."""
+    mapped = jax.shard_map(
+        function, mesh=mesh(), in_specs=inputs, out_specs=outputs, check_vma=False
+    )
+    options = {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else None
+    return jax.jit(mapped, compiler_options=options)
+
+
+@functools.lru_cache(maxsize=32)
+def _over_examples(function: Callable) -> Callable:
+    return spmd(function, (P(), P(AXIS)), P(AXIS))
+
+
+def map_batches(function: Callable, shared: Any, examples: Any, batch_size: int) -> Any:
+    """`function(shared, batch)` over any number of examples, as NumPy arrays.
+
+    Every call has the same shape, and equal functions share one compilation.
+    """
+    size, count = even_share(batch_size), len(jax.tree.leaves(examples)[0])
+
+    def batch(start: int) -> Any:
+        stop = start + size
+        rows = slice(start, stop) if stop <= count else np.arange(start, stop).clip(max=count - 1)
+        return jax.tree.map(lambda array: array[rows], examples)
+
+    results = [_over_examples(function)(shared, batch(start)) for start in range(0, count, size)]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+
+
+def _aligned(array: Any) -> Any:
+    """XLA uses a host array in place, with no copy for each CPU device, only if it is aligned."""
+    if not isinstance(array, np.ndarray) or array.ctypes.data % _ALIGNMENT == 0:
+        return array
+    raw = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % _ALIGNMENT
+    copy = raw[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
