@@ -1,0 +1,1 @@
+"""Reading people's files: tables, numbers, times and named data sets."""

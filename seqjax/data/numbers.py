@@ -1,0 +1,57 @@
+"""Numbers as people write them: 1,234.5 or 1.234,5 or (12) or 12 % or ฿1 200."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+MISSING = ("", "na", "n/a", "#n/a", "n.a.", "nan", "nat", "null", "none", "nil", "missing", "\\n")
+MISSING += ("-", "--", "–", "—", "?", ".", "..", "...", "#div/0!", "#value!", "#ref!", "#num!")
+
+THAI_DIGITS = str.maketrans("๐๑๒๓๔๕๖๗๘๙０１２３４５６７８９−", "01234567890123456789-")
+_DECORATION = re.compile(r"^(?:R\$|US\$|[A-Z]{3}\s)|\s[A-Z]{3}$|[$€£¥￥฿₹₩元%'’\s]|บาท")
+_PATTERNS = {
+    ".": re.compile(
+        r"[-+]?(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?"
+    ),
+    ",": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+|(?=,\d))(?:,\d*)?(?:[eE][-+]?\d+)?"),
+}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().casefold() in MISSING
+
+
+def bare(cell: str) -> str:
+    """The sign, digits and separators of a number."""
+    text = _DECORATION.sub("", cell.strip().translate(THAI_DIGITS))
+    if text.startswith("(") and text.endswith(")"):
+        return "-" + text[1:-1]
+    return "-" + text[:-1] if text.endswith("-") else text
+
+
+def readings(cell: str) -> list[str]:
+    """The decimal marks under which the cell is a number."""
+    text = bare(cell)
+    return [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text)]
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most of the telling cells use. 1,5 tells; 1,500 does not."""
+    votes = [marks[0] for cell in cells if len(marks := readings(cell)) == 1]
+    return max(".,", key=votes.count) if votes else None
+
+
+def is_ambiguous(cell: str) -> bool:
+    return len(readings(cell)) == 2 and any(mark in cell for mark in ".,")
+
+
+def parse_numbers(cells: pd.Index, decimal: str) -> np.ndarray:
+    """NaN where a cell is not a number."""
+    thousands, pattern = "," if decimal == "." else ".", _PATTERNS[decimal]
+    texts = (bare(cell) for cell in cells)
+    plain = (
+        t.replace(thousands, "").replace(",", ".") if pattern.fullmatch(t) else "nan" for t in texts
+    )
+    return np.fromiter(map(float, plain), np.float64, len(cells))

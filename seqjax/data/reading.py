@@ -1,0 +1,196 @@
+"""The one table reader: CSV and TSV, Parquet, JSON Lines, Excel, or a DataFrame."""
+
+import bz2
+import codecs
+import csv
+import gzip
+import hashlib
+import lzma
+import re
+import warnings
+import zipfile
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from seqjax.data import layout, numbers
+from seqjax.data.sources import locate
+from seqjax.data.tables import Table
+from seqjax.errors import UserError
+from seqjax.files import digest
+
+Data = str | Path | pd.DataFrame
+_COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_MARKS = {"point": ".", "comma": ","}
+_HEAD_BYTES = 1 << 19
+
+
+def read_table(data: Data, encoding: str = "utf-8", decimal: str | None = None) -> Table:
+    """Reads a file, a named data set or a DataFrame. `decimal` is point, comma or None."""
+    mark = _MARKS.get(decimal or "")
+    if isinstance(data, pd.DataFrame):
+        frame = _numbered(_with_named_index(data), 0)
+        content = pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes()
+        fingerprint = hashlib.sha256(content + repr(list(frame)).encode()).hexdigest()
+        return _tidied(Table(frame, "the DataFrame", fingerprint, mark or "."))
+    path = locate(str(data))
+    name = Path(data).name
+    try:
+        frame, mark, notes = _read(path, encoding, mark)
+    except UserError:
+        raise
+    except UnicodeError as error:
+        raise UserError(
+            f"{name} is not {encoding} text. Give its encoding with --encoding, such as cp874 "
+            "(Thai), gb18030 (Chinese), cp1252 or utf-16."
+        ) from error
+    except Exception as error:  # Each format's library has its own kinds.
+        reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
+        raise UserError(f"Could not read {name} as a table: {reason[:200]}") from error
+    return _tidied(Table(frame, name, digest(path), mark, tuple(notes)))
+
+
+def _read(
+    path: Path, encoding: str, mark: str | None
+) -> tuple[pd.DataFrame, str | None, list[str]]:
+    suffixes = [suffix.lower() for suffix in path.suffixes]
+    kind = next((s for s in reversed(suffixes) if s not in (*_COMPRESSIONS, ".zip")), "")
+    if kind in (".parquet", ".pq"):
+        return _numbered(_with_named_index(pd.read_parquet(path)), 1), mark or ".", []
+    if kind in _WORKBOOKS:
+        frame, notes = _read_workbook(path)
+        return frame, mark, notes
+    try:
+        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    except LookupError as error:
+        raise UserError(f"--encoding={encoding} is not an encoding that Python knows.") from error
+    if kind in (".jsonl", ".ndjson", ".json"):
+        with _opened(path) as file:
+            frame = pd.read_json(
+                file,
+                lines=True,
+                encoding=encoding,
+                dtype=False,
+                convert_dates=False,
+                precise_float=True,
+            )
+        return _numbered(frame, 1), mark or ".", []
+    return _read_delimited(path, encoding, mark)
+
+
+def _opened(path: Path) -> IO[bytes]:
+    if path.suffix.lower() != ".zip":
+        return _COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+        if len(names) != 1:
+            raise UserError(
+                f"{path.name} holds {len(names)} files. Unpack it and give one of them."
+            )
+        return archive.open(names[0])
+
+
+def _read_delimited(
+    path: Path, encoding: str, mark: str | None
+) -> tuple[pd.DataFrame, str | None, list[str]]:
+    with _opened(path) as file:
+        head = codecs.getincrementaldecoder(encoding)().decode(file.read(_HEAD_BYTES))
+    if "\0" in head:
+        raise UnicodeError
+    if not head.strip(' \t\r\n,;|"'):
+        raise UserError(f"{path.name} is empty.")
+    csv.field_size_limit(max(csv.field_size_limit(), _HEAD_BYTES))
+    separator, rows = layout.split_rows(head)
+    found = layout.find_header(rows)
+    body = [row for row in rows[found.skipped :] if row]
+    columns = [[row[i] for row in body if i < len(row)] for i in range(len(found.names))]
+    mark = mark or numbers.decimal_mark(cell for column in columns for cell in column)
+    mark = mark or ("." if separator == "," else None)
+
+    # pandas converts plain numbers. The rest stays text: codes such as 007, a region called NA,
+    # and 1.234 while the decimal mark is unknown.
+    def is_plain(cells: list[str]) -> bool:
+        unclear = not mark and any(map(numbers.is_ambiguous, cells))
+        coded = any(re.fullmatch(r"0\d+", cell) for cell in cells)
+        return layout.mostly_numeric(cells) and not unclear and not coded
+
+    plain = [is_plain(cells) for cells in columns]
+    missing = [case(text) for text in numbers.MISSING for case in (str, str.upper)] + ["NaN"]
+    with _opened(path) as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        frame = pd.read_csv(
+            file,
+            sep=separator,
+            decimal=mark or ".",
+            encoding=encoding,
+            skiprows=found.skipped,
+            names=range(len(found.names)),
+            index_col=False,
+            dtype={i: "str" for i, yes in enumerate(plain) if not yes},
+            na_values={i: missing if yes else [""] for i, yes in enumerate(plain)},
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    for column in frame.columns[frame.dtypes == "object"]:
+        # Text far down a column leaves it part numbers, part text. Make it all text again.
+        frame[column] = frame[column].map(lambda cell: _respelled(cell, mark), na_action="ignore")
+    frame.columns = found.names
+    notes = found.notes + (["decimal commas"] if mark == "," else [])
+    return _numbered(frame, found.skipped + 1), mark, notes
+
+
+def _respelled(cell: object, mark: str | None) -> str:
+    return cell if isinstance(cell, str) else str(cell).replace(".", mark or ".")
+
+
+def _read_workbook(path: Path) -> tuple[pd.DataFrame, list[str]]:
+    sheets = pd.read_excel(
+        path, None, header=None, engine="calamine", keep_default_na=False, na_values=[""]
+    )
+    sheet = max(sheets, key=lambda name: sheets[name].count().sum())
+    cells = sheets[sheet]
+    if cells.empty:
+        raise UserError(f"{path.name} is empty.")
+    found = layout.find_header(cells.head(500).astype("str").fillna("").to_numpy().tolist())
+    frame = cells.iloc[found.skipped :].infer_objects().set_axis(found.names, axis=1)
+    notes = [f"read the largest sheet, {sheet}"] if len(sheets) > 1 else []
+    return _numbered(frame, found.skipped + 1), notes + found.notes
+
+
+def _with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index of times, or one with a name, is a column like any other."""
+    timed = isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
+    if not (timed or any(frame.index.names)) or set(frame.index.names) & set(frame.columns):
+        return frame
+    return frame.reset_index(names=None if any(frame.index.names) else "time")
+
+
+def _numbered(frame: pd.DataFrame, first: int) -> pd.DataFrame:
+    return frame.set_axis(pd.RangeIndex(first, first + len(frame)))
+
+
+def _tidied(table: Table) -> Table:
+    """Clean names, and no empty rows, nameless empty columns or repeats of the header."""
+    frame = table.frame
+    names = [" ".join(str(name).split()) for name in frame.columns]
+    kept = [i for i, name in enumerate(names) if name or frame.iloc[:, i].notna().any()]
+    frame = frame.iloc[:, kept] if len(kept) < len(names) else frame
+    names = [names[i] or f"column_{i + 1}" for i in kept]
+    for name in {name for name in names if names.count(name) > 1}:
+        raise UserError(f"{table.name} has two columns named {name}. Rename one.")
+    frame = frame.set_axis(names, axis=1)
+    empty, header = pd.Series(True, frame.index), pd.Series(len(names) > 1, frame.index)
+    for name in names:
+        if frame[name].dtype.kind == "O":
+            text = frame[name].astype("str").str.strip()
+            empty, header = empty & (text.isna() | (text == "")), header & (text == name)
+        else:
+            empty, header = empty & frame[name].isna(), header & False
+    useless = (empty | header).to_numpy()
+    if useless.all():
+        raise UserError(f"{table.name} has no rows of data.")
+    return Table(frame, table.name, table.digest, table.decimal, table.notes).without(useless)

@@ -1,0 +1,119 @@
+"""A table that has been read: its columns by name, as numbers or as text."""
+
+import dataclasses
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from seqjax.data import numbers
+from seqjax.errors import UserError, listing, suggestion
+from seqjax.terminal import count
+
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+
+
+def plain_name(name: str) -> str:
+    """A name without the differences that people do not mean: case, spacing, Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    # Its index holds each row's number in the file, for messages.
+    frame: pd.DataFrame
+    name: str
+    digest: str
+    # The file's decimal mark, if that is known.
+    decimal: str | None = "."
+    notes: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.frame.columns)
+
+    def without(self, rows: np.ndarray) -> "Table":
+        return dataclasses.replace(self, frame=self.frame[~rows]) if rows.any() else self
+
+    def row_number(self, position: int | np.integer) -> int:
+        return int(self.frame.index[position])
+
+    def find(self, name: str, flag: str) -> str:
+        """The column that a user means by `name`."""
+        alike = [column for column in self.columns if plain_name(column) == plain_name(name)]
+        if name in alike or len(alike) == 1:
+            return name if name in alike else alike[0]
+        if alike:
+            raise UserError(
+                f"In {self.name}, {name} could be {' or '.join(alike)}. Spell it exactly."
+            )
+        wanted = f" (--{flag})" if flag else ", which the run needs"
+        raise UserError(
+            f"{self.name} has no column {name}{wanted}.{suggestion(name, self.columns)} "
+            f"Its columns are {listing(self.columns, 20)}."
+        )
+
+    def find_all(self, names: Iterable[str], flag: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.find(name, flag) for name in names))
+
+    def selected(self, names: Iterable[str]) -> "Table":
+        """Only these columns, under these names, however this file spells them."""
+        columns = {name: self.frame[self.find(name, "")] for name in names}
+        return dataclasses.replace(self, frame=pd.DataFrame(columns, copy=False))
+
+    def labels(self, column: str) -> tuple[np.ndarray, pd.Index]:
+        """The column as text: a code for each row, -1 where it is empty, and the distinct texts."""
+        codes, values = pd.factorize(self.frame[column])
+        if values.dtype.kind == "f" and (values % 1 == 0).all():
+            values = values.astype("int64")
+        texts = pd.Index(values.astype(str)).str.strip().str.normalize("NFC")
+        merged, distinct = pd.factorize(texts.where(texts != ""))
+        return np.append(merged, -1)[codes], distinct
+
+    def is_numeric(self, column: str) -> bool:
+        kind = self.frame[column].dtype.kind
+        if kind in "fiubMm":
+            return kind not in "Mm"
+        sample = self.frame[column].dropna().head(2000).astype(str)
+        cells = [cell for cell in sample if not numbers.is_missing(cell)]
+        readable = [bool(numbers.readings(c)) or c.strip().casefold() in _TRUTH for c in cells]
+        return sum(readable) >= 0.8 * len(cells)
+
+    def numbers(self, column: str, notes: list[str] | None = None) -> np.ndarray:
+        """The column as float64, with NaN where a cell is empty, infinite or only a word."""
+        if self.frame[column].dtype.kind in "fiub":
+            values = self.frame[column].to_numpy(np.float64, na_value=np.nan)
+            return np.where(np.isinf(values), np.nan, values)
+        codes, texts = self.labels(column)
+        values = numbers.parse_numbers(texts, self._decimal(column, texts, codes))
+        words = []
+        for code in np.flatnonzero(np.isnan(values)):
+            text = texts[code]
+            if text.casefold() in _TRUTH:
+                values[code] = _TRUTH[text.casefold()]
+            elif any(character.isdigit() for character in text) and not numbers.is_missing(text):
+                raise UserError(
+                    f"{self._cell(column, codes, code)}: {text!r} is not a number. Correct it, or "
+                    "empty the cell."
+                )
+            elif not numbers.is_missing(text):
+                words.append(code)
+        if words and notes is not None:
+            cells = count(int(np.isin(codes, words).sum()), "word")
+            notes.append(f"{cells} in {column} read as missing ({listing(texts[words], 3)})")
+        return np.append(np.where(np.isinf(values), np.nan, values), np.nan)[codes]
+
+    def _decimal(self, column: str, texts: pd.Index, codes: np.ndarray) -> str:
+        sample = list(texts[:5000])
+        mark = numbers.decimal_mark(sample) or self.decimal
+        unclear = [code for code, text in enumerate(sample) if numbers.is_ambiguous(text)]
+        if mark is None and unclear:
+            raise UserError(
+                f"{self._cell(column, codes, unclear[0])}: the mark in {texts[unclear[0]]!r} could "
+                "be for decimals or for thousands. Give --decimal=point or --decimal=comma."
+            )
+        return mark or "."
+
+    def _cell(self, column: str, codes: np.ndarray, code: int) -> str:
+        return f"{self.name}, row {self.row_number(np.argmax(codes == code))}, column {column}"

@@ -1,0 +1,306 @@
+"""The time of each row, from one column or several."""
+
+import dataclasses
+import re
+import zoneinfo
+
+import numpy as np
+import pandas as pd
+
+from seqjax.data import dates
+from seqjax.data.tables import Table, plain_name
+from seqjax.errors import UserError
+
+NO_TIME = np.iinfo(np.int64).min
+MINUTE = 60_000_000
+_PARTS = {
+    "year": ("year", "yr", "yyyy", "ปี", "พ.ศ.", "年", "年份"),
+    "quarter": ("quarter", "qtr", "ไตรมาส", "季度"),
+    "month": ("month", "mon", "mo", "mnth", "เดือน", "月", "月份"),
+    "day": ("day", "dy", "วัน", "วันที่", "日"),
+    "hour": ("hour", "hr", "ชั่วโมง", "时", "小时"),
+    "minute": ("minute", "นาที", "分", "分钟"),
+    "second": ("second", "วินาที", "秒"),
+}
+_TIME_NAME = re.compile(
+    r"(^|[ _])(date|time|datetime|timestamp)($|[ _])|^(ds|ts|step|period|epoch|unix|week|"
+    r"t|เวลา|วันที่|时间|日期)$"
+)
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
+
+
+@dataclasses.dataclass(frozen=True)
+class Times:
+    """`values` are microseconds on the wall clock if `dated`, else plain whole numbers."""
+
+    values: np.ndarray
+    dated: bool
+    # Minutes ahead of UTC, if the file or --timezone says.
+    offsets: np.ndarray | None = None
+    spelling: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def instants(self) -> np.ndarray:
+        """Values that keep rising when the clocks go back."""
+        return (
+            self.values
+            if self.offsets is None
+            else self.values - self.offsets.astype(np.int64) * MINUTE
+        )
+
+    def take(self, rows: np.ndarray) -> "Times":
+        offsets = None if self.offsets is None else self.offsets[rows]
+        return dataclasses.replace(self, values=self.values[rows], offsets=offsets)
+
+    def shown(self, timezone: str = "") -> pd.Index:
+        """The times as a user should see them."""
+        if not self.dated:
+            return pd.Index(self.values)
+        if self.offsets is None:
+            return pd.DatetimeIndex(self.values.view("datetime64[us]"))
+        utc = pd.DatetimeIndex(self.instants.view("datetime64[us]"), tz="UTC")
+        return utc.tz_convert(timezone or int(self.offsets[-1]) * 60)
+
+
+def date_part(column: str) -> str | None:
+    return next((part for part, names in _PARTS.items() if plain_name(column) in names), None)
+
+
+def holds_dates(table: Table, column: str) -> bool:
+    cells = table.frame[column].dropna()
+    if cells.dtype.kind in "fiub" or cells.empty:
+        return False
+    if cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype):
+        return True
+    texts = dates.split_offsets(dates.respell(dates.sample_of(cells).astype("str").str.strip())[0])[
+        0
+    ]
+    return bool(dates.fitting_formats(texts)) and not table.is_numeric(column)
+
+
+def holds_clock(table: Table, column: str) -> bool:
+    sample = table.frame[column].dropna().head(100).astype("str").str.strip()
+    return len(sample) > 0 and sample.str.fullmatch(_CLOCK).mean() > 0.8
+
+
+def find_time_columns(table: Table, candidates: list[str]) -> tuple[str, ...]:
+    """The columns that hold the time, or none if no column plainly does."""
+    parts = {part: column for column in candidates if (part := date_part(column))}
+    if dated := [column for column in candidates if holds_dates(table, column)]:
+        finest = (
+            max(dated, key=lambda c: table.frame[c].head(10_000).nunique())
+            if dated[1:]
+            else dated[0]
+        )
+        clocks = [column for column in candidates if holds_clock(table, column)][:1]
+        clocks = clocks or [parts[p] for p in ("hour", "minute") if parts.get(p, finest) != finest]
+        sample = table.frame[finest].dropna().head(100).astype("str")
+        has_clock = (
+            sample.str.contains(r"\d:\d\d").any() and not sample.str.contains("00:00:00").all()
+        )
+        return (finest,) if has_clock else (finest, *clocks)
+    if "year" in parts and len(parts) > 1:
+        return tuple(parts[part] for part in _PARTS if part in parts)
+    # A column called T is more often a temperature.
+    named = [
+        c for c in candidates if c != "T" and (_TIME_NAME.search(plain_name(c)) or date_part(c))
+    ]
+    for column in named:
+        if not table.is_numeric(column):
+            return (column,)  # Better an error about its spelling than rows out of order.
+        values = table.numbers(column)
+        values = values[~np.isnan(values)]
+        cycles = date_part(column) not in (None, "year") and np.ptp(values) < 60 < len(values)
+        if len(values) and (values % 1 == 0).all() and not cycles:
+            return (column,)
+    return ()
+
+
+def read_times(
+    table: Table, columns: tuple[str, ...], spelling: str | None, timezone: str, strict: bool = True
+) -> Times:
+    """NO_TIME marks rows without a time. Unless `strict`, `spelling` only settles a doubt."""
+    parts = {date_part(column): column for column in columns}
+    if len(columns) > 1 and "year" in parts:
+        times = _from_parts(table, columns)
+    elif table.is_numeric(columns[0]) and not (spelling and strict):
+        times = _from_numbers(table, columns[0])
+    else:
+        times = _from_dates(table, columns[0], spelling, strict)
+    if "year" not in parts:
+        for column in columns[1:]:
+            times = _plus_clock(times, table, column)
+    return _in_zone(times, table, timezone) if timezone and times.dated else times
+
+
+def _microseconds(stamps: pd.Series | pd.DatetimeIndex) -> np.ndarray:
+    return stamps.to_numpy("datetime64[us]").view(np.int64)
+
+
+def _from_stamps(stamps: pd.Series) -> Times:
+    if stamps.dt.tz is None:
+        return Times(_microseconds(stamps), True)
+    wall = _microseconds(stamps.dt.tz_localize(None))
+    offsets = (wall - _microseconds(stamps.dt.tz_convert(None))) // MINUTE
+    return Times(wall, True, offsets.astype(np.int16))
+
+
+def _from_numbers(table: Table, column: str) -> Times:
+    values = table.numbers(column)
+    present = ~np.isnan(values)
+    known = values[present]
+    if not len(known) or (known % 1).any():
+        raise UserError(
+            f"{table.name}, column {column}: times must be dates or whole numbers. Name another "
+            "column with --time, or give --time=none to take the rows in order."
+        )
+    whole = np.where(present, values, 0).astype(np.int64)
+    for digits, spelling in {
+        6: "%Y%m",
+        8: "%Y%m%d",
+        10: "%Y%m%d%H",
+        12: "%Y%m%d%H%M",
+        14: "%Y%m%d%H%M%S",
+    }.items():
+        scale = 10 ** (digits - 4)
+        if 1800 * scale < known.min() and known.max() < 2600 * scale:
+            era = dates.BUDDHIST_ERA * scale if known.min() > 2400 * scale else 0
+            stamps = pd.to_datetime(
+                pd.Series(whole - era).astype("str"), format=spelling, errors="coerce"
+            )
+            if stamps[present].notna().all():
+                return Times(_microseconds(stamps), True)
+    for unit, per_second in {"seconds": 1, "milliseconds": 1000}.items():
+        if 3e8 * per_second < known.min() and known.max() < 4e9 * per_second:
+            wall = np.where(present, whole * (1_000_000 // per_second), NO_TIME)
+            return Times(
+                wall, True, np.zeros(len(wall), np.int16), notes=(f"times are Unix {unit}",)
+            )
+    return Times(np.where(present, whole, NO_TIME), False)
+
+
+def _from_parts(table: Table, columns: tuple[str, ...]) -> Times:
+    parts = {"month": np.ones(len(table.frame)), "day": np.ones(len(table.frame))}
+    for column in columns:
+        part = date_part(column)
+        if part is None:
+            raise UserError(
+                f"--time: {column} is not a part of a date. Name it as in {', '.join(_PARTS)}."
+            )
+        if table.is_numeric(column):
+            parts[part] = table.numbers(column)
+        else:
+            codes, names = table.labels(column)
+            texts = names.to_series() + " 2000"
+            months = pd.to_datetime(dates.respell(texts)[0], format="mixed", errors="coerce").dt
+            parts[part] = np.append(months.quarter if part == "quarter" else months.month, np.nan)[
+                codes
+            ]
+    if "quarter" in parts and "month" not in map(date_part, columns):
+        parts["month"] = 3 * parts["quarter"] - 2
+    parts.pop("quarter", None)
+    buddhist = np.nanmedian(parts["year"]) > 2400
+    parts["year"] = parts["year"] - dates.BUDDHIST_ERA * buddhist
+    stamps = pd.to_datetime(pd.DataFrame(parts), errors="coerce")
+    for row in np.flatnonzero(stamps.isna() & ~np.isnan(parts["year"]))[:1]:
+        where = f"{table.name}, row {table.row_number(row)}"
+        raise UserError(f"{where}: {', '.join(columns)} do not make a date. Correct the row.")
+    return Times(
+        _microseconds(stamps), True, notes=("Buddhist-era years converted",) * int(buddhist)
+    )
+
+
+def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -> Times:
+    cells = table.frame[column]
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return _from_stamps(cells.dt.to_timestamp())
+    if cells.dtype.kind == "M" and cells.dt.year.median() < 2400:
+        return _from_stamps(cells)
+    codes, written = table.labels(column)
+    texts, buddhist = dates.respell(pd.Series(written))
+    texts, offsets = dates.split_offsets(texts)
+    if not (spelling and strict):
+        spelling = _choose_format(table, column, texts, spelling)
+    try:
+        stamps = dates.parse(texts, spelling.removesuffix("%z").strip())
+    except (ValueError, re.error) as error:
+        raise UserError(f"--time_format={spelling}: {error}") from error
+    values = np.append(_microseconds(stamps), NO_TIME)[codes]
+    unread = stamps.isna() if offsets is None else stamps.isna() | offsets.isna()
+    # Totals and notes under the table have no time. Anywhere else, that is a mistake.
+    bad = np.flatnonzero(np.append(unread, False)[codes])
+    last = np.flatnonzero(values != NO_TIME).max(initial=-1)
+    for row in bad:
+        text = written[codes[row]]
+        if row <= last or last < 0 or text[0].isdigit():
+            raise UserError(
+                f"{table.name}, row {table.row_number(row)}, column {column}: {text!r} is not "
+                f"written like the other times ({spelling}). Correct it, or give --time_format."
+            )
+    minutes = None if offsets is None else np.append(offsets.fillna(0), 0).astype(np.int16)[codes]
+    return Times(values, True, minutes, spelling, ("Buddhist-era years converted",) * buddhist)
+
+
+def _choose_format(table: Table, column: str, texts: pd.Series, preferred: str | None) -> str:
+    formats = dates.fitting_formats(texts)
+    where = f"{table.name}, column {column}"
+    if preferred and (preferred in formats or not formats):
+        return preferred
+    if not formats:
+        raise UserError(
+            f"{where}: could not read {texts.iloc[0]!r} as a time. Give its format, as in "
+            "--time_format='%d/%m/%Y %H:%M', or name another column with --time."
+        )
+    first = dates.parse(texts, formats[0]) if formats[1:] else None
+    for other in formats[1:]:
+        for text in texts[dates.parse(texts, other).fillna(0) != first.fillna(0)][:1]:
+            raise UserError(
+                f"{where}: {text!r} could be day first or month first. Give "
+                f"--time_format='{formats[0]}' or --time_format='{other}'."
+            )
+    return formats[0]
+
+
+def _plus_clock(times: Times, table: Table, column: str) -> Times:
+    """Adds a column of clock times, or of hours, minutes or seconds, to a column of days."""
+    part = date_part(column)
+    if times.dated and holds_clock(table, column):
+        codes, texts = table.labels(column)
+        late = texts.str.startswith("24:")
+        clock = pd.to_datetime(
+            texts.str.replace("^24:", "0:", regex=True), format="mixed", errors="coerce"
+        )
+        spans = (clock - clock.normalize() + pd.to_timedelta(late * 1, "D")).take(
+            codes, fill_value=pd.NaT
+        )
+    elif times.dated and part in ("hour", "minute", "second"):
+        spans = pd.to_timedelta(table.numbers(column), part)
+    else:
+        raise UserError(f"--time: after a column of dates, {column} should be the time of day.")
+    stamps = pd.DatetimeIndex(times.values.view("datetime64[us]")) + spans
+    return dataclasses.replace(times, values=_microseconds(stamps))
+
+
+def _in_zone(times: Times, table: Table, timezone: str) -> Times:
+    try:
+        zone = zoneinfo.ZoneInfo(timezone)
+    except (KeyError, ValueError) as error:
+        raise UserError(
+            f"--timezone={timezone} is not a zone. Give one like Asia/Bangkok."
+        ) from error
+    instants = np.where(times.values == NO_TIME, NO_TIME, times.instants)
+    stamps = pd.Series(instants.view("datetime64[us]"))
+    if times.offsets is not None:
+        local = stamps.dt.tz_localize("UTC").dt.tz_convert(zone)
+    else:
+        # When the clocks go back an hour comes twice: its rows are summer, then winter time.
+        same = stamps.groupby(stamps)
+        summer = (same.cumcount() % 2 == 0).to_numpy()
+        local = stamps.dt.tz_localize(zone, ambiguous=summer, nonexistent="NaT")
+        for row in np.flatnonzero(local.isna() & stamps.notna())[:1]:
+            raise UserError(
+                f"{table.name}, row {table.row_number(row)}: clocks in {timezone} skip "
+                f"{stamps[row]}. Leave out --timezone if the file has no daylight saving."
+            )
+    return dataclasses.replace(_from_stamps(local), spelling=times.spelling, notes=times.notes)
