@@ -1,0 +1,1 @@
+"""The command line: absl flags in, frozen configs out."""

@@ -1,0 +1,110 @@
+"""The commands that train a run or use one. JAX is imported only once the flags are in order."""
+
+import dataclasses
+import sys
+from pathlib import Path
+from typing import Any
+
+from seqjax.cli.flags import Parsed
+from seqjax.errors import UserError
+from seqjax.files import to_json, write_text
+from seqjax.settings import Settings, setting
+from seqjax.tasks import Task
+from seqjax.terminal import note
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ResumeFlags(Settings):
+    title = "Flags"
+
+    data: str = setting("", "The data file. resume needs it only if the file has moved.")
+    model: str = setting("", "For a run of your own cell, FILE.py:NAME again.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PredictFlags(ResumeFlags):
+    title = "Reading and writing"
+
+    out: str = setting("", "Write the result to this file, not to standard output.")
+    encoding: str = setting("", "Encoding of the data file, if it is not the run's.")
+    decimal: str = setting("", "Its decimal mark, point or comma, if that is in doubt.")
+    time_format: str = setting("", "How its times are written, if that is in doubt.")
+    timezone: str = setting("", "The zone of its local times, if it is not the run's.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EvaluateFlags(PredictFlags):
+    title = "Backtest"
+
+    forecasts: str = setting("", "Also write every forecast to this CSV file.")
+    include_seen: bool = setting(False, "Also score rows that the run has learned from.")
+
+
+def train(task: Task, parsed: Parsed) -> None:
+    for stray in parsed.positional:
+        raise UserError(f"Unexpected argument {stray}. Give a file as --data=FILE.")
+    config, dropped = task.config.create(parsed.typed, parsed.recipe)
+    for name, reason in dropped.items():
+        note(f"Dropped --{name} of the flag file: it has no effect with {reason}.")
+    _show(start_jax().start(task, config, config.data))
+
+
+def resume(parsed: Parsed) -> None:
+    flags, _ = ResumeFlags.create(parsed.typed, parsed.recipe)
+    _show(_open(parsed, flags).resume(flags.data or None))
+
+
+def predict(parsed: Parsed) -> None:
+    flags, _ = PredictFlags.create(parsed.typed, parsed.recipe)
+    options = _options(flags, flags.out)
+    table = _open(parsed, flags).predict(flags.data, **options)
+    from seqjax.data.writing import to_csv
+
+    _deliver(to_csv(table), flags.out)
+
+
+def evaluate(parsed: Parsed) -> None:
+    flags, _ = EvaluateFlags.create(parsed.typed, parsed.recipe)
+    options = _options(flags, flags.out, flags.forecasts)
+    _deliver(to_json(_open(parsed, flags).evaluate(flags.data, **options)), flags.out)
+
+
+def start_jax() -> Any:
+    """Sets up the devices, and returns the module seqjax.runs."""
+    from seqjax import runs
+    from seqjax.training.devices import use_all_cores
+
+    use_all_cores()
+    return runs
+
+
+def _open(parsed: Parsed, flags: ResumeFlags) -> Any:
+    if len(parsed.positional) != 1:
+        raise UserError("Give one run folder after the command.")
+    return start_jax().load(parsed.positional[0], flags.model)
+
+
+def _options(flags: PredictFlags, *outputs: str) -> dict[str, Any]:
+    if not flags.data:
+        raise UserError("Give the file with --data=FILE.")
+    for output in (Path(output) for output in outputs if output):
+        if output.resolve() == Path(flags.data).resolve():
+            raise UserError(f"Writing to {output} would replace the data. Give another file.")
+        if output.is_dir() or not output.parent.is_dir():
+            raise UserError(f"Cannot write to {output}. Give a file in a folder that exists.")
+    return {
+        name: v for name, v in vars(flags).items() if v and name not in ("data", "model", "out")
+    }
+
+
+def _deliver(text: str, out: str) -> None:
+    if out:
+        write_text(Path(out), text)
+    else:
+        sys.stdout.write(text)
+
+
+def _show(run: Any) -> None:
+    print(run.table().text())
+    written = [name for name in ("forecast.csv", "report.html") if (run.path / name).exists()]
+    note("Wrote " + " and ".join(str(run.path / name) for name in written))

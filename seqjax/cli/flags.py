@@ -1,0 +1,58 @@
+"""From arguments to settings, through absl: a FlagValues for each command, made from its fields."""
+
+import dataclasses
+import typing
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from absl import flags
+
+from seqjax.errors import UserError, suggestion
+from seqjax.settings import Settings, kind_of
+
+
+class Parsed(NamedTuple):
+    """Values by name, from the command line and from flag files, and the other arguments."""
+
+    typed: dict[str, Any]
+    recipe: dict[str, Any]
+    positional: list[str]
+
+
+def parse(arguments: Sequence[str], *groups: type[Settings]) -> Parsed:
+    """The last value of a flag wins, wherever it stands. Repeatable flags keep every value."""
+    fields = [field for group in groups for field in dataclasses.fields(group)]
+    values, positional = _parse(arguments, fields)
+    own, skip = [], False
+    for argument in arguments:
+        if not skip and argument.lstrip("-").partition("=")[0] != "flagfile":
+            own.append(argument)
+        skip = argument.lstrip("-") == "flagfile"
+    on_line, _ = _parse(own, fields)
+    typed = {name: value for name, value in values.items() if on_line.get(name) == value}
+    return Parsed(typed, {name: values[name] for name in values.keys() - typed.keys()}, positional)
+
+
+def is_repeatable(field: dataclasses.Field) -> bool:
+    return typing.get_origin(field.type) is list
+
+
+def _parse(
+    arguments: Sequence[str], fields: list[dataclasses.Field]
+) -> tuple[dict[str, Any], list[str]]:
+    registry = flags.FlagValues()
+    registry.set_gnu_getopt()
+    for field in fields:
+        define: Any = flags.DEFINE_multi_string if is_repeatable(field) else flags.DEFINE_string
+        define = flags.DEFINE_boolean if kind_of(field) is bool else define
+        define(field.name, None, field.metadata["help"], flag_values=registry, module_name="seqjax")
+    try:
+        positional = registry(["seqjax", *arguments])[1:]
+    except flags.UnrecognizedFlagError as error:
+        near = suggestion(f"--{error.flagname}", (f"--{field.name}" for field in fields))
+        raise UserError(f"There is no flag --{error.flagname}.{near} See --help.") from error
+    except flags.CantOpenFlagFileError as error:
+        raise UserError(f"Could not open the flag file: {error.__context__}") from error
+    except (flags.Error, UnicodeError) as error:
+        raise UserError(str(error)) from error
+    return {name: registry[name].value for name in registry if registry[name].present}, positional

@@ -1,0 +1,43 @@
+"""The text of --help, made from the same fields as the flags."""
+
+import dataclasses
+import inspect
+import shutil
+import textwrap
+from collections.abc import Mapping
+
+from seqjax.settings import Settings, kind_of, spell
+
+_INDENT = 28
+
+
+def overview(commands: Mapping[str, str]) -> str:
+    lines = [f"  {name:<10}{summary}" for name, summary in commands.items()]
+    ending = "seqjax COMMAND --help lists a command's flags. With no command, a demonstration runs."
+    return "\n".join(["usage: seqjax COMMAND [flags]", "", *lines, "", ending])
+
+
+def command_help(usage: str, summary: str, *configs: type[Settings]) -> str:
+    lines = [f"usage: seqjax {usage}", "", summary]
+    for config in configs:
+        fields = {field.name: field for field in dataclasses.fields(config)}
+        for group in reversed(config.__mro__):
+            if "title" in vars(group):
+                names = [name for name in inspect.get_annotations(group) if name in fields]
+                lines += ["", f"{vars(group)['title']}:", *(_entry(fields[name]) for name in names)]
+    ending = "--flagfile=FILE reads flags from a file, one a line; a later flag overrides it."
+    return "\n".join([*lines, "", ending])
+
+
+def _entry(field: dataclasses.Field) -> str:
+    text, choices = field.metadata["help"], field.metadata["choices"]
+    if not all(choice in text for choice in choices):
+        text += f" One of {', '.join(choices)}."
+    if kind_of(field) is bool:
+        flag = f"--[no]{field.name}"
+        text += " On by default." if field.default else ""
+    else:
+        flag = f"--{field.name}={spell(field.default) or '...'}"
+    width = max(min(shutil.get_terminal_size().columns, 110), 60)
+    first = f"  {flag}  ".ljust(_INDENT)
+    return textwrap.fill(text, width, initial_indent=first, subsequent_indent=" " * _INDENT)

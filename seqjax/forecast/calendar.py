@@ -1,0 +1,20 @@
+"""The time of day, week and year, each as a sine and a cosine."""
+
+import numpy as np
+
+from seqjax.data.clock import DAY, HOUR, WEEK, YEAR, Clock
+from seqjax.data.times import Times
+
+CYCLES = {"hour": HOUR, "day": DAY, "week": WEEK, "year": YEAR}
+
+
+def cycles_to_learn(clock: Clock, training_steps: int) -> list[str]:
+    """Those that last a few steps, and that training sees at least twice."""
+    span = clock.duration * training_steps
+    cycles = [name for name, size in CYCLES.items() if 3 * clock.duration < size <= span / 2]
+    return cycles[-3:]
+
+
+def calendar_features(times: Times, cycles: list[str]) -> list[np.ndarray]:
+    turns = [(times.values % CYCLES[name] / CYCLES[name]).astype(np.float32) for name in cycles]
+    return [wave(2 * np.float32(np.pi) * turn) for turn in turns for wave in (np.sin, np.cos)]

@@ -1,0 +1,181 @@
+"""From a table to a dataset: once for training, and again in the same way for a new file."""
+
+import dataclasses
+import hashlib
+
+import numpy as np
+
+from seqjax.data.clock import Clock
+from seqjax.data.tables import Table
+from seqjax.data.times import read_times
+from seqjax.errors import UserError, listing
+from seqjax.forecast import defaults, roles
+from seqjax.forecast.calendar import cycles_to_learn
+from seqjax.forecast.columns import Column, Number, Scale, fit_column, fit_scale
+from seqjax.forecast.config import ForecastConfig
+from seqjax.forecast.dataset import Dataset, build_dataset
+from seqjax.forecast.fitted import Fitted, probe
+from seqjax.forecast.panel import Grid, Panel, arrange
+from seqjax.forecast.windows import PARTS, Geometry, split_bounds
+from seqjax.settings import spell
+from seqjax.terminal import count
+
+_PART_NAMES = {"train": "training", "valid": "validation", "test": "test"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """A forecasting job that has passed every check, with every setting resolved."""
+
+    config: ForecastConfig
+    digest: str
+    notes: list[str]
+    dataset: Dataset
+    fitted: Fitted
+    bounds: np.ndarray
+    origins: dict[str, np.ndarray]
+
+    @property
+    def scored_on(self) -> str:
+        """Equal for two runs if they are scored on the same windows of the same targets."""
+        config, geometry = self.config, self.dataset.geometry
+        what = self.digest, config.target, config.series, geometry.horizon, geometry.rate
+        where = b"".join(self.origins[part].tobytes() for part in ("valid", "test"))
+        return hashlib.sha256(repr(what).encode() + where).hexdigest()[:16]
+
+
+def prepare(config: ForecastConfig, table: Table) -> Problem:
+    config, mended = roles.resolve_roles(config, table), list(table.notes)
+    panel = _panel(config, table, None, mended)
+    bounds = split_bounds(config.split, panel.lengths)
+    grid = panel.grid()
+    config = defaults.fill_windows(config.filled(time_format=panel.times.spelling), grid, bounds)
+    left_out: list[str] = []
+    if config.features is None and not config.independent:
+        features, left_out = roles.choose_features(config, grid, grid.before(bounds[1]))
+        config = config.filled(features=features)
+    config = config.filled(features=())
+    assert config.lookback and config.horizon and config.features is not None
+    sizes = Geometry(config.lookback, config.horizon, config.sampling_rate)
+    _require_room(config, table, sizes, bounds)
+
+    grid = panel.grid(ahead=sizes.reach)
+    # A series with hardly any training rows is scaled by its first lookback, which is never scored.
+    training = grid.before(np.maximum(bounds[1], np.minimum(sizes.span, grid.lengths)))
+    features = tuple(sorted(config.features, key=lambda name: not table.is_numeric(name)))
+    columns = [
+        fit_column(n, grid, training, config) for n in config.target + features + config.future
+    ]
+    cycles = cycles_to_learn(grid.clock, int(bounds[1].max())) if config.calendar else []
+    seen = probe(grid, config.target[0], grid.lengths if config.refit else bounds[2])
+    dataset = build_dataset(config, grid, columns, cycles, mended)
+
+    origins = {"train": dataset.training_origins(bounds[1])}
+    origins |= {
+        part: dataset.scored_origins(*bounds[i : i + 2]) for i, part in enumerate(PARTS) if i
+    }
+    for part in (part for part in PARTS if not len(origins[part])):
+        raise UserError(
+            f"{table.name} has no {_PART_NAMES[part]} window with a value of {listing(config.target)} "
+            "to forecast. Look for a long gap or a mistyped time, or change --split."
+        )
+    config = defaults.fill_training(config, len(origins["train"]))
+    notes = _account(config, dataset, table.name, left_out, mended)
+    fitted = Fitted(grid.clock, cycles, grid.names, columns, *seen)
+    return Problem(config, table.digest, notes, dataset, fitted, bounds, origins)
+
+
+def replay(
+    config: ForecastConfig, fitted: Fitted, table: Table, share_to_fit: float, notes: list[str]
+) -> tuple[Dataset, np.ndarray, np.ndarray]:
+    """A new file as the run would see it, and two counts of each series' leading steps: those
+    that the run has learned from, and those that a series new to it is now scaled by."""
+    needed = [*(config.time or ()), *config.series, *(column.name for column in fitted.columns)]
+    table = table.selected(needed)
+    assert config.horizon
+    grid = _panel(config, table, fitted.clock, notes).grid(config.horizon * config.sampling_rate)
+    index, seen = fitted.index_of(grid.names), fitted.steps_seen(grid)
+    if (config.detrend or config.deseasonalize) and not config.time and not seen[index >= 0].all():
+        raise UserError(
+            f"The run has no time column, so its trend or season can only be lined up with a file "
+            f"that starts as its own did. {table.name} does not."
+        )
+    to_fit = np.where(index < 0, np.ceil(grid.lengths * share_to_fit), 0).astype(int)
+    if (index < 0).any():
+        notes.append(f"{(index < 0).sum():,} series new to the run scaled by their own rows")
+    columns = [_rescaled(column, index, grid, to_fit, config) for column in fitted.columns]
+    return build_dataset(config, grid, columns, fitted.cycles, notes), seen, to_fit
+
+
+def _rescaled(
+    column: Column, index: np.ndarray, grid: Grid, to_fit: np.ndarray, config: ForecastConfig
+) -> Column:
+    if not isinstance(column, Number):
+        return column
+    if np.isnan(column.measured(grid)).all():
+        raise UserError(f"{grid.table.name} has no numbers in {column.name}, which the run reads.")
+    scale = Scale(*(array[index] for array in column.scale))
+    if (index < 0).any():
+        for kept, fresh in zip(
+            scale, fit_scale(column, grid, grid.before(to_fit), config), strict=True
+        ):
+            kept[index < 0] = fresh[index < 0]
+    return dataclasses.replace(column, scale=scale)
+
+
+def _panel(config: ForecastConfig, table: Table, clock: Clock | None, notes: list[str]) -> Panel:
+    times = None
+    if config.time:
+        times = read_times(
+            table, config.time, config.time_format, config.timezone, strict=not clock
+        )
+        notes += times.notes
+    keys = (*(config.time or ()), *config.series)
+    compared = [
+        c
+        for c in table.columns
+        if c in config.target or not (c in keys or roles.is_counter(table, c))
+    ]
+    return arrange(table, times, config.series, config.target, compared, clock, notes)
+
+
+def _require_room(
+    config: ForecastConfig, table: Table, sizes: Geometry, bounds: np.ndarray
+) -> None:
+    lengths = np.diff(bounds, axis=0).max(axis=1)
+    horizon = sizes.reach - sizes.rate + 1
+    for part, length, need in zip(
+        PARTS, lengths, (sizes.span + sizes.reach, horizon, horizon), strict=True
+    ):
+        if length < need:
+            flags = (
+                f"--lookback={sizes.lookback} and " * (part == "train")
+                + f"--horizon={sizes.horizon}"
+            )
+            raise UserError(
+                f"{table.name} is too short: with --split={spell(config.split)} its {_PART_NAMES[part]} "
+                f"part has {count(length, 'row')}, and a window with {flags} needs {need:,}. "
+                "Use shorter windows, another split or more rows."
+            )
+
+
+def _account(
+    config: ForecastConfig, dataset: Dataset, name: str, left_out: list[str], mended: list[str]
+) -> list[str]:
+    """What was inferred and what was mended, a line each."""
+    steps = int(dataset.lengths.sum())
+    found = [count(steps, "step") + (f" in {len(dataset.names):,} series" if config.series else "")]
+    spelling = f" ({config.time_format})" if "%" in (config.time_format or "") else ""
+    timed = f"time from {listing(config.time or ())}{spelling}, {dataset.clock}"
+    found += [timed if config.time else "no time column, so rows are taken in order"]
+    found += [f"season {config.season}", f"target {listing(config.target)}"]
+    found += [f"inputs {listing(config.features)}"] if config.features else []
+    found += [f"known in advance {listing(config.future)}"] if config.future else []
+    if missing := steps * len(config.target) - int((~np.isnan(dataset.truth)).sum()):
+        mended = [
+            *mended,
+            f"{count(missing, 'missing target value')}, neither trained on nor scored",
+        ]
+    lines = [f"{name}: {'; '.join(found)}."]
+    lines += [f"Not used: {listing(left_out)}."] if left_out else []
+    return lines + ([f"Mended: {'; '.join(mended)}."] if mended else [])

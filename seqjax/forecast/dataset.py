@@ -1,0 +1,136 @@
+"""The arrays that models read, and the way back from them to the data's units."""
+
+import dataclasses
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from seqjax.data.clock import Clock
+from seqjax.data.times import Times
+from seqjax.forecast.calendar import calendar_features
+from seqjax.forecast.columns import Category, Column, Number
+from seqjax.forecast.config import ForecastConfig
+from seqjax.forecast.panel import Grid
+from seqjax.forecast.windows import Geometry, Resident, Window, origins_between
+from seqjax.terminal import count
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    config: ForecastConfig
+    geometry: Geometry
+    resident: Resident
+    targets: list[Number]
+    names: list[tuple[str, ...]]
+    starts: Int[np.ndarray, " series"]
+    lengths: Int[np.ndarray, " series"]
+    clock: Clock
+    times: Times
+    # In the data's units: what was measured (NaN elsewhere), and that with its gaps filled.
+    truth: Float[np.ndarray, "row target"]
+    filled: Float[np.ndarray, "row target"]
+    offsets: Float[np.ndarray, "row target"]
+    # Whether every column known in advance has a value in the row.
+    foreseen: np.ndarray
+
+    def windows(self, origins: np.ndarray) -> Window:
+        """A series shorter than the lookback repeats its first row."""
+        first = self.starts[self.resident.series[origins], None]
+        return self.geometry.cut(self.resident, np.maximum(self.geometry.rows(origins), first))
+
+    def blocks(self, origins: np.ndarray) -> list[np.ndarray]:
+        """The origins in pieces whose windows are small enough to cut out together."""
+        numbers = (self.geometry.lookback + self.geometry.horizon) * self.resident.values.shape[1]
+        size = 2 ** int(np.clip(np.log2(2**22 / numbers), 8, 12))
+        return [origins[start : start + size] for start in range(0, len(origins), size)]
+
+    def scored_origins(self, first: np.ndarray, end: np.ndarray) -> np.ndarray:
+        measured = ~np.isnan(self.truth).all(axis=1)
+        return origins_between(self.geometry, self.starts, first, end, measured)
+
+    def training_origins(self, end: np.ndarray) -> np.ndarray:
+        observed = self.resident.observed[:, : len(self.targets)].any(axis=1)
+        return origins_between(self.geometry, self.starts, 0 * end, end, observed)
+
+    def deviations(self, origins: np.ndarray) -> Float[np.ndarray, "window 1 target"]:
+        """The standard deviation of each window's series in its training rows."""
+        table = np.stack([target.scale.deviation for target in self.targets], axis=-1)
+        return table[self.resident.series[origins], None]
+
+    def restore(
+        self,
+        scaled: Float[np.ndarray, "window step target"],
+        origins: np.ndarray,
+        bound: bool = True,
+    ) -> Float[np.ndarray, "window step target"]:
+        """Forecasts in the data's units."""
+        series = self.resident.series[origins, None]
+        values = self.offsets[self.geometry.target_rows(origins)]
+        for index, target in enumerate(self.targets):
+            values[..., index] += scaled[..., index] * target.scale.spread[series]
+            values[..., index] = target.expand(values[..., index])
+        return self.bounded(values) if bound else values
+
+    def bounded(self, values: Float[np.ndarray, "... target"]) -> np.ndarray:
+        return np.maximum(values, [0 if t.never_negative else -np.inf for t in self.targets])
+
+
+def build_dataset(
+    config: ForecastConfig, grid: Grid, columns: list[Column], cycles: list[str], notes: list[str]
+) -> Dataset:
+    """`columns` are in the order of `Geometry`. One is converted at a time, to spare memory."""
+    geometry = geometry_of(config, columns, cycles)
+    size = len(grid.rows)
+    values = np.empty((size, geometry.past + geometry.known), np.float32)
+    observed, foreseen = np.empty((size, geometry.past), bool), np.ones(size, bool)
+    units = np.ones((len(grid.names), geometry.past), np.float32)
+    truth, filled, offsets = np.empty((3, size, geometry.targets))
+    at = 0
+    for column in columns:
+        if isinstance(column, Category):
+            block, present = column.one_hot(grid)
+        else:
+            measured = column.measured(grid, notes)
+            wild = column.is_wild(measured, grid)
+            if wild.any():
+                notes.append(
+                    f"{count(wild.sum(), 'wild value')} in {column.name} not used as input"
+                )
+            present, offset = ~np.isnan(measured) & ~wild, column.offset(grid)
+            trusted, latest = np.where(present, measured, np.nan), grid.latest(present)
+            scaled = (column.compress(trusted) - offset) / column.scale.spread[grid.series]
+            # Before its first value, a column stands at its training mean.
+            block = np.nan_to_num(scaled[latest, None])
+            units[:, at : at + 1] = column.scale.unit[:, None]
+            if at < geometry.targets:
+                truth[:, at], offsets[:, at] = measured, offset
+                filled[:, at] = np.where(present[latest], trusted[latest], column.expand(offset))
+        values[:, at : at + block.shape[1]] = block
+        observed[:, at : at + block.shape[1]] = present[:, None]
+        if column.name in config.future:
+            foreseen &= present
+        at += block.shape[1]
+    for index, wave in enumerate(calendar_features(grid.times, cycles)):
+        values[:, at + index] = wave
+    targets = [column for column in columns[: geometry.targets] if isinstance(column, Number)]
+    resident = Resident(values, observed, grid.series, units)
+    layout = grid.names, grid.starts, grid.lengths, grid.clock, grid.times
+    return Dataset(config, geometry, resident, targets, *layout, truth, filled, offsets, foreseen)
+
+
+def geometry_of(config: ForecastConfig, columns: list[Column], cycles: list[str]) -> Geometry:
+    assert config.lookback and config.horizon, "fill_windows() fills these in"
+    past = [column for column in columns if column.name not in config.future]
+    widths = {c.name: len(c.levels) if isinstance(c, Category) else 1 for c in columns}
+    future = sum(widths[name] for name in config.future)
+    return Geometry(
+        config.lookback,
+        config.horizon,
+        config.sampling_rate,
+        last_step_only=config.strategy == "single",
+        targets=len(config.target),
+        numeric=sum(isinstance(column, Number) for column in past),
+        past=sum(widths[column.name] for column in past),
+        future=future,
+        known=future + 2 * len(cycles),
+    )

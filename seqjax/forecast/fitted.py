@@ -1,0 +1,83 @@
+"""What a run learned from its file, kept so that a new file is treated in the same way."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from seqjax.data.clock import Clock
+from seqjax.files import read_json, replacing, write_json
+from seqjax.forecast.columns import Category, Column, Number, Scale
+from seqjax.forecast.panel import Grid
+
+FILES = ("fitted.json", "fitted.npz")
+_PROBES = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Fitted:
+    clock: Clock
+    cycles: list[str]
+    names: list[tuple[str, ...]]
+    columns: list[Column]
+    # For each series, some positions among the rows that the model learned from or was chosen
+    # on, the last of those rows included, and the first target's values there.
+    seen_at: np.ndarray
+    seen_values: np.ndarray
+
+    def save(self, folder: Path) -> None:
+        arrays = {"seen_at": self.seen_at, "seen_values": self.seen_values}
+        columns = []
+        for index, column in enumerate(self.columns):
+            columns.append({name: v for name, v in vars(column).items() if name != "scale"})
+            if isinstance(column, Number):
+                arrays |= {f"{index}.{name}": v for name, v in column.scale._asdict().items()}
+        with replacing(folder / "fitted.npz") as scratch:
+            np.savez(scratch, allow_pickle=False, **arrays)
+        plain = {"clock": vars(self.clock), "cycles": self.cycles, "series": self.names}
+        write_json(folder / "fitted.json", {**plain, "columns": columns})
+
+    @classmethod
+    def load(cls, folder: Path) -> "Fitted":
+        plain = read_json(folder / "fitted.json")
+        with np.load(folder / "fitted.npz") as arrays:
+            columns: list[Column] = [
+                Category(**column)
+                if "levels" in column
+                else Number(
+                    **column, scale=Scale(*(arrays[f"{i}.{name}"] for name in Scale._fields))
+                )
+                for i, column in enumerate(plain["columns"])
+            ]
+            seen = arrays["seen_at"], arrays["seen_values"]
+        names = [tuple(name) for name in plain["series"]]
+        return cls(Clock(**plain["clock"]), plain["cycles"], names, columns, *seen)
+
+    def index_of(self, names: list[tuple[str, ...]]) -> np.ndarray:
+        """Each series' place among those of the run, or -1."""
+        places = {name: place for place, name in enumerate(self.names)}
+        return np.array([places.get(name, -1) for name in names])
+
+    def steps_seen(self, grid: Grid) -> np.ndarray:
+        """How many leading steps of each series in another file the run has learned from.
+
+        Times alone cannot tell: another sensor has the same ones. The values must agree too.
+        """
+        index = self.index_of(grid.names)
+        steps = self.seen_at[index] - grid.position[grid.starts, None]
+        inside = (steps >= 0) & (steps < grid.lengths[:, None])
+        values = grid.numbers(self.columns[0].name)[
+            np.where(inside, grid.starts[:, None] + steps, 0)
+        ]
+        comparable = inside & ~np.isnan(values + self.seen_values[index])
+        agree = comparable & np.isclose(values, self.seen_values[index], rtol=1e-4, atol=0)
+        same = (index >= 0) & (agree.sum(axis=1) >= 0.75 * comparable.sum(axis=1))
+        overlaps = steps[:, 0] < grid.lengths
+        return np.where(same & overlaps, (steps[:, -1] + 1).clip(0, grid.lengths), 0)
+
+
+def probe(grid: Grid, target: str, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`seen_at` and `seen_values` for a run that uses the first `ends` steps of each series."""
+    steps = np.linspace(0, np.maximum(ends - 1, 0), _PROBES, axis=1).round().astype(int)
+    rows = grid.starts[:, None] + steps
+    return grid.position[rows], grid.numbers(target)[rows]

@@ -1,0 +1,79 @@
+"""The two halves of a forecasting network: one reads the window, the other gives the steps."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from seqjax.cells.table import find_cell
+from seqjax.forecast.config import ForecastConfig
+from seqjax.forecast.framing import Frame, Framing
+from seqjax.forecast.windows import Geometry, Window
+from seqjax.layers.basic import Dense, Keys
+from seqjax.layers.feedforward import CausalConvolution, Flat
+from seqjax.layers.recurrent import Encoded, Recurrent
+
+_FUTURE_UNITS = 32
+_FEEDFORWARD = {"dense": Flat, "cnn": CausalConvolution}
+
+
+class Encoder(nnx.Module):
+    def __init__(
+        self, config: ForecastConfig, geometry: Geometry, rng: np.random.Generator
+    ) -> None:
+        self.framing = Framing(
+            geometry.numeric,
+            config.patch or 1,
+            bool(config.window_scaling),
+            config.from_last,
+            config.changes,
+            config.difference,
+            causal=config.strategy == "seq2seq",
+        )
+        self.steps = geometry.lookback // self.framing.patch
+        self.inputs = self.framing.width(geometry.past + geometry.known)
+        self.embedding = Dense(self.inputs, config.embedding, rng) if config.embedding else None
+        features = config.embedding or self.inputs
+        self.network = (
+            _FEEDFORWARD[config.model](self.steps, features, config, rng)
+            if config.model in _FEEDFORWARD
+            else Recurrent(find_cell(config.model), features, config, rng)
+        )
+
+    def __call__(self, window: Window, keys: Keys) -> tuple[Encoded, Frame]:
+        inputs, frame = self.framing.show(window)
+        if self.embedding:
+            inputs = jax.nn.relu(self.embedding(inputs))
+        return self.network(inputs, keys), frame
+
+
+class Head(nnx.Module):
+    """A linear map from a state to every step.
+
+    Columns known in advance go through a small network that all steps share, so that a step's
+    price or holiday acts on that step.
+    """
+
+    def __init__(
+        self, width: int, shape: tuple[int, int, int], future: int, rng: np.random.Generator
+    ) -> None:
+        steps, columns, kinds = self.shape = shape
+        self.future = future
+        # Small at first, so that training starts near the last value.
+        self.linear = Dense(width, steps * columns * kinds, rng, gain=0.1)
+        if future:
+            self.from_state = Dense(width, _FUTURE_UNITS, rng)
+            self.from_future = Dense(future, _FUTURE_UNITS, rng)
+            self.effect = Dense(_FUTURE_UNITS + future, columns * kinds, rng, gain=0.1)
+
+    def __call__(
+        self, state: Float[Array, "*batch width"], known: Float[Array, "*batch step known"]
+    ) -> Float[Array, "*batch step column kind"]:
+        shape = (*state.shape[:-1], *self.shape)
+        outputs = self.linear(state).reshape(shape)
+        if not self.future:
+            return outputs
+        ahead = known[..., : self.future]
+        mixed = jax.nn.relu(self.from_state(state)[..., None, :] + self.from_future(ahead))
+        return outputs + self.effect(jnp.concatenate([mixed, ahead], axis=-1)).reshape(shape)

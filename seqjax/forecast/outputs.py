@@ -1,0 +1,73 @@
+"""Forecasts as tables: a row for each step of each window."""
+
+import numpy as np
+import pandas as pd
+
+from seqjax.errors import UserError, listing
+from seqjax.forecast.baselines import Forecaster
+from seqjax.forecast.dataset import Dataset
+from seqjax.forecast.intervals import Multiples, quantiles_of
+
+
+def future_table(
+    forecaster: Forecaster, dataset: Dataset, multiples: Multiples | None, notes: list[str]
+) -> pd.DataFrame:
+    """The steps after the end of each series, as far as the columns known in advance go."""
+    origins, geometry = dataset.starts + dataset.lengths - 1, dataset.geometry
+    short = dataset.lengths < geometry.span
+    if short.all():
+        raise UserError(
+            f"A forecast needs the last {geometry.span:,} steps, but there are only "
+            f"{dataset.lengths.max():,}. Give a longer history."
+        )
+    if short.any():
+        notes.append(f"{short.sum():,} series shorter than the lookback repeat their first value")
+    foreseen = dataset.foreseen[geometry.target_rows(origins)]
+    covered = np.logical_or.accumulate(foreseen[:, ::-1], axis=1)[:, ::-1].ravel()
+    columns = listing(dataset.config.future)
+    if not covered.any():
+        raise UserError(
+            f"A forecast needs the coming values of {columns}. Add {geometry.reach:,} rows with "
+            "their times and those values, and leave the target empty."
+        )
+    if not covered.all():
+        notes.append(f"{(~covered).sum():,} steps not forecast for want of {columns}")
+    return _table(forecaster, dataset, origins, multiples)[covered].reset_index(drop=True)
+
+
+def backtest_table(
+    forecaster: Forecaster, dataset: Dataset, origins: np.ndarray, multiples: Multiples | None
+) -> pd.DataFrame:
+    """Each window's forecast, with its origin, its step and what was then measured."""
+    table, geometry = _table(forecaster, dataset, origins, multiples), dataset.geometry
+    times = dataset.times.take(origins.repeat(len(geometry.steps))).shown(dataset.config.timezone)
+    place = len(dataset.config.series)
+    table.insert(place, _unused("forecast_origin", table), times)
+    table.insert(place + 1, _unused("step", table), np.tile(geometry.steps, len(origins)))
+    truth = dataset.truth[geometry.target_rows(origins).ravel()]
+    for target, values in zip(dataset.config.target, truth.T, strict=True):
+        table[_unused(f"{target}_actual", table)] = values
+    return table
+
+
+def _table(
+    forecaster: Forecaster, dataset: Dataset, origins: np.ndarray, multiples: Multiples | None
+) -> pd.DataFrame:
+    config, rows = dataset.config, dataset.geometry.target_rows(origins).ravel()
+    given = [forecaster(dataset, block) for block in dataset.blocks(origins)]
+    point, spread = map(np.concatenate, zip(*given, strict=True))
+    names = np.array(dataset.names, object)[dataset.resident.series[rows]]
+    table = pd.DataFrame(names, columns=list(config.series))
+    time = config.time[0] if config.time and len(config.time) == 1 else "time"
+    values = {target: point[..., i].ravel() for i, target in enumerate(config.target)}
+    table[_unused(time, [*table, *values])] = dataset.times.take(rows).shown(config.timezone)
+    if multiples is not None:
+        quantiles = quantiles_of(dataset, point, spread, multiples)
+        for i, target in enumerate(config.target):
+            for level, quantile in zip(config.quantiles, quantiles, strict=True):
+                values[f"{target}_q{level:g}"] = quantile[..., i].ravel()
+    return pd.concat([table, pd.DataFrame(values)], axis=1)
+
+
+def _unused(name: str, taken: pd.DataFrame | list[str]) -> str:
+    return _unused(name + "_", taken) if name in taken else name

@@ -1,0 +1,241 @@
+"""Puts a table's rows in order, and lays its series end to end on a regular grid of steps."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Sequence
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from seqjax.data.clock import Clock, infer_clock
+from seqjax.data.tables import Table
+from seqjax.data.times import NO_TIME, Times
+from seqjax.errors import UserError, listing
+from seqjax.terminal import count
+
+# A grid this many times larger than its rows comes from a mistyped time, or the wrong column.
+_MOST_STEPS_A_ROW = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Grid:
+    """Each series runs from its first target value to its last, and then some steps further."""
+
+    table: Table
+    clock: Clock
+    names: list[tuple[str, ...]]
+    starts: np.ndarray
+    lengths: np.ndarray
+    # For each step: its series, its row in the table (-1 if it has none), and its time.
+    series: np.ndarray
+    rows: np.ndarray
+    times: Times
+
+    def numbers(self, column: str, notes: list[str] | None = None) -> np.ndarray:
+        return np.where(self.rows >= 0, self.table.numbers(column, notes)[self.rows], np.nan)
+
+    def labels(self, column: str) -> tuple[np.ndarray, pd.Index]:
+        codes, texts = self.table.labels(column)
+        return np.where(self.rows >= 0, codes[self.rows], -1), texts
+
+    def before(self, ends: np.ndarray) -> np.ndarray:
+        """Marks the first `ends[s]` steps of each series s."""
+        return np.arange(len(self.rows)) < (self.starts + ends)[self.series]
+
+    def latest(self, present: np.ndarray) -> np.ndarray:
+        """For each step, the last present step at or before it; failing that, its series' first."""
+        marks = np.where(present, np.arange(len(present)), 0)
+        marks[self.starts] = self.starts
+        return np.maximum.accumulate(marks)
+
+    @functools.cached_property
+    def position(self) -> np.ndarray:
+        """Each step's number from a zero that is the same in every file."""
+        first = self.clock.position(self.times.take(self.starts))
+        return (
+            np.arange(len(self.rows))
+            + (np.floor(first + 0.5).astype(int) - self.starts)[self.series]
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Panel:
+    """The rows in use, in order of series and time."""
+
+    table: Table
+    clock: Clock
+    names: list[tuple[str, ...]]
+    lengths: np.ndarray
+    series: np.ndarray
+    rows: np.ndarray
+    steps: np.ndarray
+    times: Times
+
+    def grid(self, ahead: int = 0) -> Grid:
+        sizes = self.lengths + ahead
+        starts = np.cumsum(sizes) - sizes
+        inside = np.flatnonzero(self.steps < sizes[self.series])
+        places = starts[self.series[inside]] + self.steps[inside]
+        entries = np.full(sizes.sum(), -1)
+        entries[places] = inside
+        # A step without a row takes its time from the last step that has one.
+        steps = np.arange(len(entries))
+        anchor = np.maximum.accumulate(np.where(entries >= 0, steps, 0))
+        times = self.clock.advance(self.times.take(entries[anchor]), steps - anchor)
+        series = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        rows = np.where(entries >= 0, self.rows[entries], -1)
+        return Grid(self.table, self.clock, self.names, starts, self.lengths, series, rows, times)
+
+
+def arrange(
+    table: Table,
+    times: Times | None,
+    keys: Sequence[str],
+    targets: Sequence[str],
+    compared: Sequence[str],
+    clock: Clock | None,
+    notes: list[str],
+) -> Panel:
+    """Sorts the rows and gives each its step. Rows of one time must agree in `compared`."""
+    series, names = _series_of(table, keys)
+    if times is None:
+        times = Times(pd.Series(series).groupby(series).cumcount().to_numpy() + 1, dated=False)
+    measured = np.any([~np.isnan(table.numbers(target)) for target in targets], axis=0)
+    rows = np.flatnonzero((times.values != NO_TIME) & (series >= 0))
+    if len(rows) < len(series):
+        lacking = "time or series" if keys else "time"
+        notes.append(f"{count(len(series) - len(rows), 'row')} without a {lacking} left out")
+    instants = times.instants
+    rows = rows[np.lexsort((instants[rows], series[rows]))]
+    rows = _without_repeats(table, rows, series, times, compared, keys, notes)
+    # A series starts at its first measured target.
+    rows = rows[pd.Series(measured[rows]).groupby(series[rows]).cummax().to_numpy(bool)]
+    if not len(rows):
+        raise UserError(f"{table.name} has no values of {listing(targets)}.")
+    used, series = np.unique(series[rows], return_inverse=True)
+    if len(used) < len(names):
+        notes.append(f"{len(names) - len(used):,} series without target values left out")
+    times, same = times.take(rows), np.diff(series) == 0
+    clock = _agreed(clock, infer_clock(times, same), table, int(same.sum()))
+    steps = _steps(clock.position(times), series)
+
+    crowded = np.append(False, same & (np.diff(steps) == 0))
+    if crowded.mean() > 0.02:
+        _refuse(
+            table, rows, int(crowded.argmax()), f"lie within one step ({clock}), as many rows do"
+        )
+    if crowded.any():
+        notes.append(
+            f"{count(int(crowded.sum()), 'row')} within the step of the row before left out"
+        )
+        rows, series, steps, times = (
+            rows[~crowded],
+            series[~crowded],
+            steps[~crowded],
+            times.take(~crowded),
+        )
+    lengths = np.zeros(len(used), np.int64)
+    np.maximum.at(lengths, series, np.where(measured[rows], steps + 1, 1))
+    if lengths.sum() > _MOST_STEPS_A_ROW * len(rows):
+        gaps = np.diff(steps)
+        _refuse(table, rows, int(gaps.argmax()) + 1, f"lie {gaps.max():,} steps apart ({clock})")
+    if absent := int(lengths.sum() - (steps < lengths[series]).sum()):
+        notes.append(f"{count(absent, 'step')} without a row")
+    return Panel(table, clock, [names[code] for code in used], lengths, series, rows, steps, times)
+
+
+def _series_of(table: Table, keys: Sequence[str]) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+    """Each row's series, numbered in the natural order of their names, or -1."""
+    if not keys:
+        return np.zeros(len(table.frame), np.int32), [()]
+    columns = [table.labels(key) for key in keys]
+    codes = pd.DataFrame({index: codes for index, (codes, _) in enumerate(columns)})
+    groups = codes.groupby(list(codes)).ngroup().to_numpy()
+    firsts = codes.to_numpy()[np.unique(groups, return_index=True)[1]]
+    names = {
+        group: tuple(texts[code] for code, (_, texts) in zip(first, columns, strict=True))
+        for group, first in enumerate(firsts)
+        if first.min() >= 0
+    }
+    order = sorted(names, key=lambda group: (_natural(names[group]), names[group]))
+    numbers = np.full(len(firsts), -1, np.int32)
+    numbers[order] = np.arange(len(order))
+    return numbers[groups], [names[group] for group in order]
+
+
+def _natural(name: tuple[str, ...]) -> list[str]:
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in name]
+
+
+def _without_repeats(
+    table: Table,
+    rows: np.ndarray,
+    series: np.ndarray,
+    times: Times,
+    compared: Sequence[str],
+    keys: Sequence[str],
+    notes: list[str],
+) -> np.ndarray:
+    repeats = np.append(False, (np.diff(series[rows]) == 0) & (np.diff(times.instants[rows]) == 0))
+    if not repeats.any():
+        return rows
+    later, earlier = rows[repeats], rows[np.flatnonzero(repeats) - 1]
+    codes = {column: pd.factorize(table.frame[column])[0] for column in compared}
+    differ = {column: code[later] != code[earlier] for column, code in codes.items()}
+    conflicts = np.any(list(differ.values()), axis=0)
+    if not conflicts.any():
+        notes.append(f"{count(len(later), 'repeated row')} dropped")
+        return rows[~repeats]
+    at = int(conflicts.argmax())
+    time = times.take(later[at : at + 1]).shown()[0]
+    naming = [c for c in compared if differ[c][conflicts].all() and codes[c].max() < len(rows) / 4]
+    naming.sort(key=lambda column: (table.is_numeric(column), codes[column].max()))
+    advice = "Correct or remove one of them."
+    if conflicts.mean() * len(later) > 0.2 * len(rows):
+        flag = ",".join([*keys, naming[0]]) if naming else "COLUMN"
+        advice = f"If the file holds several series, give --series={flag}; otherwise check --time."
+    elif times.dated and times.offsets is None and time.hour < 4:
+        advice += " If the clocks went back that night, give --timezone, such as Europe/Berlin."
+    raise UserError(
+        f"{table.name}: rows {table.row_number(earlier[at])} and {table.row_number(later[at])} have "
+        f"the same time ({time}) but differ in {listing((c for c in compared if differ[c][at]), 3)}. "
+        f"{advice}"
+    )
+
+
+def _agreed(trained: Clock | None, found: Clock, table: Table, gaps: int) -> Clock:
+    alike = trained and (trained.step == found.step and trained.duration == found.duration)
+    weekdays = trained and {trained, found} == {Clock("day"), Clock("business day")}
+    if trained and gaps >= 2 and not (alike or weekdays):
+        raise UserError(
+            f"{table.name} has a row {found}, but the run learned from a row {trained}."
+        )
+    return trained or found
+
+
+def _steps(positions: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """Whole steps from each series' start.
+
+    A clock that jitters is rounded to one grid. One that slips has no such grid, and two rows
+    would meet in a step: then each gap is rounded by itself.
+    """
+    first = np.searchsorted(series, series)
+    elapsed = positions - positions[first]
+    if not (elapsed % 1).any():
+        return elapsed.astype(np.int64)
+    turns = 2 * np.pi * elapsed
+    phase = np.arctan2(np.bincount(series, np.sin(turns)), np.bincount(series, np.cos(turns)))
+    centred = elapsed - phase[series] / (2 * np.pi)
+    steps = np.floor(centred + 0.5)
+    if abs(centred - steps).max() > 0.4 or (np.diff(steps) == 0)[np.diff(series) == 0].any():
+        steps = np.cumsum(np.floor(np.diff(elapsed, prepend=0) + 0.5))
+    return (steps - steps[first]).astype(np.int64)
+
+
+def _refuse(table: Table, rows: np.ndarray, at: int, fault: str) -> NoReturn:
+    raise UserError(
+        f"{table.name}: rows {table.row_number(rows[at - 1])} and {table.row_number(rows[at])} "
+        f"{fault}. Correct the times, or give --time=none to take each row as a step."
+    )

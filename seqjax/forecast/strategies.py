@@ -1,0 +1,178 @@
+"""Horizon strategies. Each is a way to `forecast`, and a way to `practise` in training."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array
+
+from seqjax.cells.table import find_cell
+from seqjax.forecast.config import ForecastConfig
+from seqjax.forecast.framing import Forecast, Frame
+from seqjax.forecast.network import Encoder, Head
+from seqjax.forecast.windows import Answers, Geometry, Window
+from seqjax.layers.basic import Keys, Rate, branch
+from seqjax.layers.recurrent import Recurrent
+
+
+def at(tree: Any, *index: Any) -> Any:
+    """Indexes the axes after the batch axis, in every array."""
+    return jax.tree.map(lambda array: array[:, *index], tree)
+
+
+class Direct(nnx.Module):
+    """All steps at once, from the last state. With one step to give, this is `single`."""
+
+    def __init__(
+        self, config: ForecastConfig, geometry: Geometry, rng: np.random.Generator
+    ) -> None:
+        self.geometry = geometry
+        self.encoder = Encoder(config, geometry, rng)
+        shape = (*self.given_at_once(), 2 if config.quantiles else 1)
+        self.head = Head(self.head_inputs(config), shape, geometry.future, rng)
+
+    def given_at_once(self) -> tuple[int, int]:
+        """The steps and columns that come from one state."""
+        return len(self.geometry.steps), self.geometry.targets
+
+    def head_inputs(self, config: ForecastConfig) -> int:
+        return self.encoder.network.width
+
+    def forecast(self, window: Window) -> Forecast:
+        return self._from_last_state(window, self._horizon(), None)
+
+    def practise(self, window: Window, answers: Answers, keys: Keys) -> tuple[Forecast, Answers]:
+        """What the network says in training, and what it should have said."""
+        rows = self._horizon()
+        return self._from_last_state(window, rows, keys), at(
+            answers, rows, slice(self.geometry.targets)
+        )
+
+    def _horizon(self) -> slice:
+        return slice(-len(self.geometry.steps), None)
+
+    def _from_last_state(self, window: Window, rows: slice, keys: Keys) -> Forecast:
+        encoded, frame = self.encoder(window, keys)
+        return self.encoder.framing.read(
+            self.head(encoded.last, window.known[:, rows]), at(frame, -1)
+        )
+
+
+class Recursive(Direct):
+    """Learns one step of every column, then slides the window over its own output."""
+
+    def given_at_once(self) -> tuple[int, int]:
+        return 1, self.geometry.past
+
+    def forecast(self, window: Window) -> Forecast:
+        lookback = self.geometry.lookback
+
+        def slide(past: Array, step: Array) -> tuple[Array, Forecast]:
+            known = jax.lax.dynamic_slice_in_dim(window.known, step, lookback + 1, axis=1)
+            ahead = self._from_last_state(Window(past, known, window.unit), slice(-1, None), None)
+            past = jnp.concatenate([past[:, 1:], ahead.point], axis=1)
+            return past, at(ahead, 0, slice(self.geometry.targets))
+
+        _, steps = jax.lax.scan(slide, window.past, jnp.arange(self.geometry.horizon))
+        return _batch_first(steps)
+
+    def practise(self, window: Window, answers: Answers, keys: Keys) -> tuple[Forecast, Answers]:
+        next_row = slice(self.geometry.lookback, self.geometry.lookback + 1)
+        return self._from_last_state(window, next_row, keys), at(answers, next_row)
+
+
+class Seq2Seq(Direct):
+    """Learns to give the whole horizon at every input step. The last step's is the forecast."""
+
+    def practise(self, window: Window, answers: Answers, keys: Keys) -> tuple[Forecast, Answers]:
+        encoded, frame = self.encoder(window, keys)
+        patch, geometry = self.encoder.framing.patch, self.geometry
+
+        def horizons(array: Array) -> Array:
+            firsts = range(patch, geometry.lookback + 1, patch)
+            return jnp.stack(
+                [array[:, first : first + geometry.horizon] for first in firsts], axis=1
+            )
+
+        outputs = self.head(encoded.outputs, horizons(window.known[..., : geometry.future]))
+        wanted = jax.tree.map(horizons, at(answers, ..., slice(geometry.targets)))
+        return self.encoder.framing.read(outputs, frame), wanted
+
+
+class EncoderDecoder(Direct):
+    """A second network starts from the first one's state and unrolls the horizon, a patch a step.
+
+    It is fed its own last output or, in training and with the teacher-forcing ratio, the truth.
+    """
+
+    def __init__(
+        self, config: ForecastConfig, geometry: Geometry, rng: np.random.Generator
+    ) -> None:
+        super().__init__(config, geometry, rng)
+        inputs = self.encoder.framing.patch * (geometry.targets + geometry.known)
+        one_way = dataclasses.replace(config, bidirectional=False)
+        self.decoder = Recurrent(find_cell(config.model), inputs, one_way, rng)
+        self.teacher_forcing = Rate(np.asarray(config.teacher_forcing, np.float32))
+
+    def given_at_once(self) -> tuple[int, int]:
+        return self.encoder.framing.patch, self.geometry.targets
+
+    def head_inputs(self, config: ForecastConfig) -> int:
+        return config.hidden
+
+    def forecast(self, window: Window) -> Forecast:
+        return self._unroll(window, None, None)
+
+    def practise(self, window: Window, answers: Answers, keys: Keys) -> tuple[Forecast, Answers]:
+        answers = at(answers, ..., slice(self.geometry.targets))
+        return self._unroll(window, answers, keys), at(answers, self._horizon())
+
+    def _unroll(self, window: Window, answers: Answers | None, keys: Keys) -> Forecast:
+        framing, geometry, batch = self.encoder.framing, self.geometry, len(window.past)
+        encoded, frames = self.encoder(window, branch(keys, 0))
+        frame: Frame = at(frames, -1, slice(geometry.targets))
+        steps = -(-geometry.horizon // framing.patch)
+
+        def patches(array: Array) -> Array:
+            spare = steps * framing.patch - geometry.horizon
+            ahead = jnp.pad(array[:, geometry.lookback :], ((0, 0), (0, spare), (0, 0)))
+            return ahead.reshape(batch, steps, framing.patch, array.shape[-1]).swapaxes(0, 1)
+
+        def step(carried: tuple, inputs: tuple) -> tuple[tuple, Forecast]:
+            (states, before), (time, known, truth) = carried, inputs
+            shown = (before - frame.level[:, None]) / frame.unit[:, None]
+            x = jnp.concatenate([shown, known], axis=-1).reshape(batch, -1)
+            output, states = self.decoder.step(x, states, branch(keys, 1), time)
+            start = frame._replace(level=before[:, -1]) if framing.difference else frame
+            given = framing.read(self.head(output, known), start)
+            if truth is None:
+                return (states, given.point), given
+            draws = jax.vmap(jax.random.uniform)(branch(branch(keys, 2), time))
+            forced = (draws < self.teacher_forcing[...])[:, None, None] & truth.observed
+            return (states, jnp.where(forced, truth.values, given.point)), given
+
+        # A layer of the decoder starts from the mean of that layer's directions in the encoder.
+        ways = len(encoded.states) // self.decoder.layers
+        layers = [encoded.states[i : i + ways] for i in range(0, len(encoded.states), ways)]
+        states = [jax.tree.map(lambda *both: sum(both) / ways, *layer) for layer in layers]
+        last_patch = window.past[:, -framing.patch :, : geometry.targets]
+        inputs = jnp.arange(steps), patches(window.known), jax.tree.map(patches, answers)
+        _, given = jax.lax.scan(step, (states, last_patch), inputs)
+        joined = jax.tree.map(lambda a: a.reshape(batch, -1, geometry.targets), _batch_first(given))
+        return at(joined, slice(geometry.horizon))
+
+
+STRATEGIES = {
+    "direct": Direct,
+    "single": Direct,
+    "recursive": Recursive,
+    "seq2seq": Seq2Seq,
+    "encoder_decoder": EncoderDecoder,
+}
+
+
+def _batch_first(steps: Forecast) -> Forecast:
+    return jax.tree.map(lambda array: array.swapaxes(0, 1), steps)

@@ -1,0 +1,183 @@
+"""A forecasting run from start to end: baselines, training, scores, forecast."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seqjax.data.batching import shuffled_batches
+from seqjax.data.reading import Data, read_table
+from seqjax.data.tables import Table
+from seqjax.data.writing import to_csv
+from seqjax.errors import UserError
+from seqjax.files import write_json, write_text
+from seqjax.forecast import fitted, summary
+from seqjax.forecast.baselines import Forecaster, Ridge
+from seqjax.forecast.config import (
+    AidsConfig,
+    ColumnsConfig,
+    ForecastConfig,
+    TransformsConfig,
+    WindowsConfig,
+)
+from seqjax.forecast.data import Problem, prepare
+from seqjax.forecast.intervals import Multiples, calibrate
+from seqjax.forecast.model import Model, NetworkForecaster
+from seqjax.forecast.outputs import future_table
+from seqjax.forecast.predictor import Predictor, baseline_forecasters
+from seqjax.forecast.scores import deciding_score, score, seasonal_errors
+from seqjax.forecast.windows import thinned
+from seqjax.terminal import note
+from seqjax.training.checkpoints import Snapshot
+from seqjax.training.descent import start_descent
+from seqjax.training.loop import Job, fit
+
+__all__ = ["FILES", "Predictor", "prepare", "read", "train"]
+
+FILES = (*fitted.FILES, "ridge.npz", "intervals.json", "forecast.csv", "refit")
+# Neighbouring windows say nearly the same, so an epoch is validated on a fixed sample of them.
+_VALIDATION_WINDOWS = 2048
+_last_baselines: dict[tuple, tuple[Ridge, dict[str, Any]]] = {}
+
+
+def read(config: ForecastConfig, data: Data) -> Table:
+    return read_table(data, config.encoding, config.decimal)
+
+
+def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
+    config, dataset, origins = problem.config, problem.dataset, problem.origins
+    problem.fitted.save(folder)
+    seasonal = {"valid": seasonal_errors(dataset, problem.bounds[1])}
+    seasonal["test"] = seasonal_errors(dataset, problem.bounds[2])
+    ridge, baselines = _baselines(problem, seasonal)
+    ridge.save(folder / "ridge.npz")
+
+    facts = {
+        "parameters": ridge.weights.size * (config.model == "ridge"),
+        "epochs": 0,
+        "best_epoch": 0,
+    }
+    forecaster = baseline_forecasters(ridge).get(config.model)
+    if forecaster is None:
+        model = Model(config, dataset.geometry)
+        facts["parameters"] = summary.announce(problem, model)
+        end = _fit(problem, config, model, origins["train"], seasonal["valid"], folder)
+        facts |= {"epochs": len(end.position.history), "best_epoch": end.position.best_epoch}
+        forecaster = NetworkForecaster(model, end.best, config.batch_size or 1)
+
+    multiples = calibrate(forecaster, dataset, origins["valid"]) if config.quantiles else None
+    if multiples is not None:
+        write_json(folder / "intervals.json", multiples.tolist())
+    name = deciding_score(dataset)
+    metrics = {
+        **{
+            part: score(forecaster, dataset, origins[part], seasonal[part], multiples)
+            for part in seasonal
+        },
+        "baselines": baselines["test"],
+        "valid_baselines": baselines["valid"],
+        "ranked_by": [name, f"last_step_{name}"][config.strategy == "single" :],
+        "scored_on": problem.scored_on,
+        **facts,
+    }
+    figures = summary.figures(problem, forecaster, multiples, metrics)
+    if config.refit:
+        forecaster = _refit(problem, ridge, facts["best_epoch"], folder / "refit")
+    _write_forecast(problem, forecaster, multiples, folder)
+    return metrics, figures
+
+
+def _fit(
+    problem: Problem,
+    config: ForecastConfig,
+    model: Model,
+    origins: np.ndarray,
+    seasonal: np.ndarray | None,
+    folder: Path,
+) -> Snapshot:
+    """Trains on `origins`, with validation if `seasonal` gives its MASE scale."""
+    assert config.batch_size and config.epochs and config.steps_per_epoch
+    dataset, batch_size = problem.dataset, config.batch_size
+    sample, name = thinned(problem.origins["valid"], _VALIDATION_WINDOWS), deciding_score(dataset)
+
+    def validate(params: Any) -> dict[str, float]:
+        scores = score(NetworkForecaster(model, params, batch_size), dataset, sample, seasonal)
+        return {
+            name: scores[name],
+            "scaled_mae": scores["scaled_mae"],
+            "scaled_mse": scores["scaled_mse"],
+        }
+
+    descent, state, constants = start_descent(model, Model.loss, dataset.resident, config)
+    job = Job(
+        method=descent,
+        state=state,
+        constants=constants,
+        plan=functools.partial(
+            shuffled_batches, origins, batch_size, config.steps_per_epoch, config.seed
+        ),
+        validate=None if seasonal is None else validate,
+        epochs=config.epochs,
+        patience=config.patience or 0,
+        seed=config.seed,
+        tensorboard=config.tensorboard,
+    )
+    return fit(job, folder)
+
+
+def _baselines(problem: Problem, seasonal: dict[str, np.ndarray]) -> tuple[Ridge, dict[str, Any]]:
+    """Ridge, and every baseline's scores. The next run of an ablation often has the same."""
+    config, dataset, origins = problem.config, problem.dataset, problem.origins
+    groups = ColumnsConfig, WindowsConfig, TransformsConfig, AidsConfig
+    settings = [getattr(config, name) for group in groups for name in group.names()]
+    key = problem.digest, dataset.geometry, *settings
+    if key not in _last_baselines:
+        ridge = Ridge.fit(dataset, origins["train"], origins["valid"])
+        forecasters = baseline_forecasters(ridge).items()
+        scores = {
+            part: {name: score(f, dataset, origins[part], scale) for name, f in forecasters}
+            for part, scale in seasonal.items()
+        }
+        _last_baselines.clear()
+        _last_baselines[key] = ridge, scores
+    return _last_baselines[key]
+
+
+def _refit(problem: Problem, ridge: Ridge, epochs: int, folder: Path) -> Forecaster:
+    """Trains anew on every window, for as many epochs as validation chose."""
+    config, dataset = problem.config, problem.dataset
+    folder.mkdir(exist_ok=True)
+    origins = dataset.training_origins(dataset.lengths)
+    ridge = Ridge.fit(dataset, origins, ridge.penalty)
+    if forecaster := baseline_forecasters(ridge).get(config.model):
+        ridge.save(folder / "ridge.npz")
+        return forecaster
+    note(f"Refitting on all {len(origins):,} windows.")
+    steps = -(-(config.steps_per_epoch or 1) * len(origins) // len(problem.origins["train"]))
+    # With nothing left to validate on, a plateau cannot be seen.
+    schedule = "cosine" if config.schedule == "plateau" else config.schedule
+    again = dataclasses.replace(
+        config, epochs=epochs, steps_per_epoch=steps, schedule=schedule, warmup_steps=None
+    )
+    again = again.sized_for(len(origins), config.batch_size or 1, steps * epochs)
+    model = Model(config, dataset.geometry)
+    end = _fit(problem, again, model, origins, None, folder)
+    ridge.save(folder / "ridge.npz")
+    return NetworkForecaster(model, end.best, config.batch_size or 1)
+
+
+def _write_forecast(
+    problem: Problem, forecaster: Forecaster, multiples: Multiples | None, folder: Path
+) -> None:
+    notes: list[str] = []
+    try:
+        write_text(
+            folder / "forecast.csv",
+            to_csv(future_table(forecaster, problem.dataset, multiples, notes)),
+        )
+    except UserError as error:
+        note(f"No forecast.csv yet. {error} Then run: seqjax predict {folder} --data=FILE")
+    if notes:
+        note(f"In forecast.csv: {'; '.join(notes)}.")

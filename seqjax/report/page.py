@@ -1,0 +1,32 @@
+"""report.html: one file, with its plots inside."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from seqjax.files import write_text
+from seqjax.report.plots import Figure, svg
+from seqjax.report.tables import Table
+
+
+def write_page(
+    path: Path,
+    title: str,
+    notes: Sequence[str],
+    tables: Sequence[Table],
+    figures: Sequence[Figure],
+    command: str,
+) -> None:
+    drawn = [(figure, svg(figure.charts)) for figure in figures if figure.charts]
+    page = _template().render(
+        title=title, notes=notes, tables=tables, figures=drawn, command=command
+    )
+    write_text(path, page)
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    loader = jinja2.PackageLoader("seqjax.report", "")
+    return jinja2.Environment(loader=loader, autoescape=True).get_template("page.html")

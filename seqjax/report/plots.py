@@ -1,0 +1,107 @@
+"""Plots, described as data and drawn as SVG. Labels stay text, so the browser's fonts show Thai
+and Chinese, and a dollar sign is never read as mathematics."""
+
+import dataclasses
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from seqjax.terminal import printable
+
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c6d31")
+_DASHES = ("-", "--", ":", "-.")
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "seqjax",
+    "text.parse_math": False,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Line:
+    label: str
+    x: Any
+    y: Any
+    band: tuple[Any, ...] | None = None
+    muted: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Chart:
+    lines: Sequence[Line]
+    x_label: str
+    y_label: str
+    title: str = ""
+    log_y: bool = False
+    # Names for x = 0, 1, ... Values are then points with error bars, not a curve.
+    categories: Sequence[str] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Figure:
+    title: str
+    charts: Sequence[Chart]
+    caption: str = ""
+
+
+def svg(charts: Sequence[Chart]) -> str:
+    """The charts two to a row, as an <svg> element."""
+    import matplotlib
+    import matplotlib.figure
+
+    columns, rows = min(len(charts), 2), -(-len(charts) // 2)
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        # Fixed margins, in inches: an automatic layout would draw everything twice.
+        width, height = 5.0 * columns + 1.6 * (columns == 1), 3.2 * rows
+        figure = matplotlib.figure.Figure(figsize=(width, height))
+        margins = {"left": 0.8 / width, "right": 1 - 0.15 / width, "wspace": 0.22, "hspace": 0.36}
+        grid = figure.add_gridspec(
+            rows, columns, bottom=0.5 / height, top=1 - 0.3 / height, **margins
+        )
+        for index, chart in enumerate(charts):
+            _draw(figure.add_subplot(grid[index]), chart)
+        text = io.StringIO()
+        figure.savefig(
+            text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        )
+    drawn = text.getvalue()
+    return drawn[drawn.index("<svg") :]
+
+
+def _draw(axes: Any, chart: Chart) -> None:
+    handles, coloured = [], 0
+    for index, line in enumerate(chart.lines):
+        colour, dashes = _COLOURS[coloured % len(_COLOURS)], _DASHES[coloured // len(_COLOURS) % 4]
+        if line.muted:
+            colour, dashes = "#666666", _DASHES[(index - coloured) % 4]
+        coloured += not line.muted
+        as_points = bool(chart.categories) or len(line.x) == 1
+        style = {"marker": "o", "linestyle": ""} if as_points else {"linestyle": dashes}
+        handles += axes.plot(line.x, line.y, color=colour, linewidth=1.4, **style)
+        if line.band and as_points:
+            axes.vlines(line.x, *line.band, color=colour)
+        elif line.band:
+            axes.fill_between(line.x, *line.band, color=colour, alpha=0.18, linewidth=0)
+    axes.set(xlabel=printable(chart.x_label), ylabel=printable(chart.y_label))
+    axes.set_title(printable(chart.title), fontsize=9, loc="left")
+    axes.set_yscale("log" if chart.log_y else "linear")
+    if chart.log_y:
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
+    if chart.categories:
+        axes.set_xticks(range(len(chart.categories)), map(printable, chart.categories))
+        axes.set_xlim(-0.5, len(chart.categories) - 0.5)
+    else:
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    if len(handles) > 1:
+        labels = [printable(line.label) for line in chart.lines]
+        axes.legend(handles, labels, fontsize=8, framealpha=0.7, edgecolor="none")

@@ -1,0 +1,93 @@
+"""One table of text, for the terminal, Markdown and LaTeX. The page shows it too."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from seqjax.terminal import printable
+
+_LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "|": r"\textbar{}",
+}
+_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    title: str = ""
+    notes: Sequence[str] = ()
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Which columns hold numbers, and so are set flush right."""
+        columns = zip(*self.rows, strict=True)
+        return [
+            i > 0 and any(re.match(r"[-+]?\d", c) for c in cells) for i, cells in enumerate(columns)
+        ]
+
+    def text(self) -> str:
+        rows = [[_one_line(cell) for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)]
+        lines = []
+        for row in rows:
+            gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+            cells = [
+                g + c if right else c + g
+                for c, g, right in zip(row, gaps, self.numeric, strict=True)
+            ]
+            lines.append("  ".join(cells).rstrip())
+        return "\n".join(
+            [*[printable(self.title)] * bool(self.title), *lines, *map(printable, self.notes)]
+        )
+
+    def markdown(self) -> str:
+        def safe(text: str) -> str:
+            return re.sub(r"[\\`*\[\]<>|$&~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", _one_line(text))
+
+        rule = ["---:" if right else "---" for right in self.numeric]
+        rows = [map(safe, self.header), rule, *(map(safe, row) for row in self.rows)]
+        table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        return "\n\n".join(filter(None, [safe(self.title), table, *map(safe, self.notes)])) + "\n"
+
+    def latex(self) -> str:
+        """Needs the booktabs package."""
+
+        def safe(text: str) -> str:
+            return _one_line(text).translate(str.maketrans(_LATEX))
+
+        header, *rows = [" & ".join(map(safe, row)) + r" \\" for row in (self.header, *self.rows)]
+        columns = "".join("r" if right else "l" for right in self.numeric)
+        caption = safe(" ".join([self.title, *self.notes]).strip())
+        opening = [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{caption}}}",
+            rf"\begin{{tabular}}{{{columns}}}",
+        ]
+        body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+        return "\n".join([*opening, *body, r"\end{tabular}", r"\end{table}"]) + "\n"
+
+
+def decimals_for(value: float | None) -> int:
+    """Enough decimals for four significant digits."""
+    return max(3 - math.floor(math.log10(abs(value))), 0) if value and math.isfinite(value) else 3
+
+
+def number(value: float | None, decimals: int | None = None) -> str:
+    if value is None or math.isnan(value):
+        return ""
+    decimals = decimals_for(value) if decimals is None else decimals
+    return f"{value:,.{decimals}f}" if decimals < 8 and abs(value) < 1e12 else f"{value:.3e}"
+
+
+def _one_line(text: str) -> str:
+    return printable(text).replace("\n", " ")
