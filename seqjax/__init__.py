@@ -3,12 +3,16 @@
 import importlib
 from typing import Any
 
+__version__ = "0.1.0"
+
 # Imported on first use, so that `seqjax --help` does not wait for JAX.
 _HOMES = {
     "train": "runs",
     "load": "runs",
     "Run": "runs",
     "ablate": "ablation.study",
+    "compare": "ablation.results",
+    "find_cell": "cells.table",
     "cell": "cells.cell",
     "Affine": "cells.cell",
     "sigmoid": "cells.classic",

@@ -66,7 +66,7 @@ class Run:
         if data is None and self.config.data == IN_MEMORY:
             raise UserError(f"{self.path} was trained on data in memory. Give that data again.")
         config = dataclasses.replace(self._usable_config(), out=str(self.path))
-        return start(self.task, *with_data(config, config.data if data is None else data))
+        return start(self.task, config, data)
 
     @functools.cached_property
     def _predictor(self) -> Any:
@@ -96,12 +96,11 @@ def train(task: str, **settings: Any) -> Run:
     """Runs a task. The settings are its flags; `data` may also be a DataFrame."""
     found, data = find_task(task), settings.pop("data", None)
     config, _ = found.config.create(settings)
-    return start(found, *with_data(config, config.data if data is None else data))
+    return start(found, config, data)
 
 
-def with_data(config: RunConfig, data: Any) -> tuple[RunConfig, Any]:
-    name = os.fspath(data) if isinstance(data, str | os.PathLike) else IN_MEMORY
-    return dataclasses.replace(config, data=name), data
+def name_of(data: Any) -> str:
+    return os.fspath(data) if isinstance(data, str | os.PathLike) else IN_MEMORY
 
 
 def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Any, dict[str, Any]]:
@@ -118,8 +117,10 @@ def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Any, dict[str, 
     )
 
 
-def start(task: Task, config: RunConfig, data: Any) -> Run:
-    began = time.monotonic()
+def start(task: Task, config: RunConfig, data: Any = None) -> Run:
+    """Trains a run, or carries it on. `data` stands in for the config's."""
+    began, data = time.monotonic(), config.data if data is None else data
+    config = dataclasses.replace(config, data=name_of(data))
     # The source is not kept here, so that a large table is freed before training.
     return execute(task, *prepare(task, config, task.code.read(config, data)), began)
 

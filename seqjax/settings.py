@@ -55,6 +55,13 @@ class Settings:
         return [field.name for field in dataclasses.fields(cls)]
 
     @classmethod
+    def check_value(cls, name: str, value: Any) -> None:
+        """Raises UserError if no such setting can have this value, whatever the others are."""
+        if name not in cls.names():
+            raise UserError(f"There is no setting {name}.{suggestion(name, cls.names())}")
+        _checked(cls.__dataclass_fields__[name], value)
+
+    @classmethod
     def create(
         cls, typed: Mapping[str, Any], recipe: Mapping[str, Any] | None = None
     ) -> tuple[Self, dict[str, str]]:
@@ -64,8 +71,8 @@ class Settings:
         recipe can be tried with another model.
         """
         values = {**(recipe or {}), **typed}
-        for name in values.keys() - cls.names():
-            raise UserError(f"There is no setting {name}.{suggestion(name, cls.names())}")
+        for name, value in values.items():
+            cls.check_value(name, value)
         dropped = {name: why for name, why in cls(**values).unused().items() if name in values}
         for name in dropped.keys() & typed.keys():
             raise UserError(f"--{name} has no effect with {dropped[name]}. Leave it out.")
@@ -121,7 +128,9 @@ def _checked_item(field: dataclasses.Field, kind: type, given: Any) -> Any:
         raise UserError(f"{flag}: expected {_EXPECTED[kind]}.")
     choices = field.metadata["choices"]
     if choices and value not in choices:
-        raise UserError(f"{flag}: choose one of {listing(choices)}.{suggestion(value, choices)}")
+        raise UserError(
+            f"{flag}: choose one of {listing(choices)}.{suggestion(str(value), choices)}"
+        )
     for limit, bound in field.metadata["limits"].items():
         if not _LIMITS[limit](value, bound):
             raise UserError(f"{flag}: it must be {limit.replace('_', ' ')} {bound:,}.")

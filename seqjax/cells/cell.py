@@ -45,7 +45,7 @@ class Cell:
         """Glorot-uniform input matrices, and an orthogonal recurrent matrix for each block."""
         weights: Weights = {}
         for name, affine in self.maps:
-            weights[name] = {"bias": np.repeat(np.float32(affine.biases), hidden)}
+            weights[name] = {"bias": np.repeat(affine.biases, hidden).astype(np.float32)}
             if "x" in affine.reads:
                 weights[name]["x"] = glorot(rng, features, hidden * len(affine.biases))
             if "h" in affine.reads:

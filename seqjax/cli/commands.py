@@ -46,7 +46,7 @@ def train(task: Task, parsed: Parsed) -> None:
     config, dropped = task.config.create(parsed.typed, parsed.recipe)
     for name, reason in dropped.items():
         note(f"Dropped --{name} of the flag file: it has no effect with {reason}.")
-    _show(start_jax().start(task, config, config.data))
+    _show(start_jax().start(task, config))
 
 
 def resume(parsed: Parsed) -> None:

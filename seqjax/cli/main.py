@@ -3,17 +3,24 @@
 import functools
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from seqjax.cli import commands
+from seqjax.cli import commands, comparing
 from seqjax.cli.flags import Parsed, parse
 from seqjax.cli.help import command_help, overview
 from seqjax.errors import Diverged, Interrupted, UserError, listing, suggestion
 from seqjax.settings import Settings
-from seqjax.tasks import TASKS
+from seqjax.tasks import TASKS, find_task
 from seqjax.terminal import note
 
-_HELP = {"--help", "-h", "-help", "help"}
+_HELP = {"--help", "-h", "-help"}
+_DEMONSTRATION = (
+    "ablate",
+    "forecast",
+    f"--flagfile={Path(__file__).parent / 'demonstration.flags'}",
+)
+_ABLATE = "Compare a task's variants over several seeds, with error bars."
 
 
 class Command(NamedTuple):
@@ -43,6 +50,12 @@ COMMANDS = {
     "resume": Command(
         "RUN", "Carry on a run that was stopped.", commands.ResumeFlags, commands.resume
     ),
+    "report": Command(
+        "RUN... [--out=FOLDER]",
+        "Compare stored runs in one table and page.",
+        comparing.ReportFlags,
+        comparing.report,
+    ),
 }
 
 
@@ -53,7 +66,7 @@ def main() -> None:
 def run(arguments: Sequence[str]) -> int:
     """Returns the exit status: 2 for a user's mistake, 1 for a run that failed."""
     try:
-        _dispatch(*(arguments or ["forecast"]))
+        _dispatch(*(arguments or _DEMONSTRATION))
     except UserError as error:
         note(f"seqjax: {error}")
         return 2
@@ -70,13 +83,29 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(name: str, *arguments: str) -> None:
-    if name in _HELP:
-        print(overview({name: command.summary for name, command in COMMANDS.items()}))
-        return
-    if name not in COMMANDS:
-        raise UserError(f"Start with a command: {listing(COMMANDS)}.{suggestion(name, COMMANDS)}")
-    command = COMMANDS[name]
-    if (_HELP - {"help"}) & set(arguments):
+    summaries = {name: command.summary for name, command in COMMANDS.items()} | {"ablate": _ABLATE}
+    if name in (*_HELP, "help"):
+        print(overview(summaries))
+    elif name not in summaries:
+        raise UserError(f"Start with a command: {listing(summaries)}.{suggestion(name, summaries)}")
+    elif name == "ablate":
+        _ablate(*arguments)
+    elif _HELP & set(arguments):
+        command = COMMANDS[name]
         print(command_help(f"{name} {command.arguments}", command.summary, command.flags))
     else:
-        command.run(parse(arguments, command.flags))
+        COMMANDS[name].run(parse(arguments, COMMANDS[name].flags))
+
+
+def _ablate(name: str = "", *arguments: str) -> None:
+    if _HELP & {name, *arguments}:
+        summary = f"{_ABLATE} The task's own flags set the base of every arm."
+        print(command_help("ablate TASK [flags]", summary, comparing.AblateFlags))
+        return
+    if not name or name.startswith("-"):
+        raise UserError(f"Name the task first, as in: seqjax ablate {next(iter(TASKS))} --vary=...")
+    task = find_task(name)
+    parsed = parse(arguments, task.config, comparing.AblateFlags)
+    for stray in parsed.positional:
+        raise UserError(f"Unexpected argument {stray}. Put an arm's flags in quotes.")
+    comparing.ablate(task, parsed)

@@ -43,7 +43,12 @@ _RESPELLINGS = [
     (r"\s\s+", " "),
 ]
 _OFFSET = r"(:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) ?(Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)$"
-_DAYS = [f"{a}{mark}{b}{mark}{year}" for mark in "/.-" for a, b in (("%d", "%m"), ("%m", "%d")) for year in ("%Y", "%y")]  # fmt: skip
+_DAYS = [
+    mark.join([*order, year])
+    for mark in "/.-"
+    for order in (("%d", "%m"), ("%m", "%d"))
+    for year in ("%Y", "%y")
+]
 _DAYS += ["%Y-%m-%d", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %b %y", "%b %d, %Y", "%b %d %Y"]
 _MONTHS = [
     "%b-%y",

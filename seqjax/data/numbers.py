@@ -6,7 +6,20 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-MISSING = ("", "na", "n/a", "#n/a", "n.a.", "nan", "nat", "null", "none", "nil", "missing", "\\n")
+MISSING: tuple[str, ...] = (
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "n.a.",
+    "nan",
+    "nat",
+    "null",
+    "none",
+    "nil",
+    "missing",
+    "\\n",
+)
 MISSING += ("-", "--", "–", "—", "?", ".", "..", "...", "#div/0!", "#value!", "#ref!", "#num!")
 
 THAI_DIGITS = str.maketrans("๐๑๒๓๔๕๖๗๘๙０１２３４５６７８９−", "01234567890123456789-")

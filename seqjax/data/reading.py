@@ -73,7 +73,6 @@ def _read(
                 lines=True,
                 encoding=encoding,
                 dtype=False,
-                convert_dates=False,
                 precise_float=True,
             )
         return _numbered(frame, 1), mark or ".", []

@@ -115,5 +115,5 @@ class Table:
             )
         return mark or "."
 
-    def _cell(self, column: str, codes: np.ndarray, code: int) -> str:
+    def _cell(self, column: str, codes: np.ndarray, code: int | np.integer) -> str:
         return f"{self.name}, row {self.row_number(np.argmax(codes == code))}, column {column}"

@@ -87,24 +87,33 @@ class Ridge:
 
 def _design(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The targets' recent past, as much of the other columns' as fits, and what is known ahead."""
-    geometry, window = dataset.geometry, dataset.windows(origins)
-    past, known, _ = window.separated() if dataset.config.independent else window
-    targets = 1 if dataset.config.independent else geometry.targets
-    own, others = np.asarray(past[..., :targets]), np.asarray(past[..., targets:])
+    geometry, values, apart = dataset.geometry, dataset.resident.values, dataset.config.independent
+
+    def recent(columns: slice, room: int) -> np.ndarray:
+        steps = np.clip(room, 1, geometry.lookback)
+        return values[:, columns][dataset.rows(origins, np.arange(1 - steps, 1))]
+
+    own = recent(slice(geometry.targets), _MOST_INPUTS // (1 if apart else geometry.targets))
+    room = (_MOST_INPUTS - own[0].size) // max(geometry.past - geometry.targets, 1)
+    others = recent(slice(geometry.targets, geometry.past), room)
+    known = values[origins, geometry.past :]
+    ahead = values[:, geometry.past : geometry.past + geometry.future][
+        geometry.target_rows(origins)
+    ]
+    if apart:
+        own = separate_targets(own)
+        others, known, ahead = (
+            part.repeat(geometry.targets, axis=0) for part in (others, known, ahead)
+        )
     last = own[:, -1:]
     if dataset.config.window_scaling:
         own, others = own - last, others - others[:, -1:]
-    own = own[:, -max(_MOST_INPUTS // targets, 1) :]
-    others = others[:, -max((_MOST_INPUTS - own[0].size) // max(others.shape[-1], 1), 1) :]
-    ahead = known[:, geometry.lookback - 1 + geometry.steps, : geometry.future]
-    parts = own, others, known[:, geometry.lookback - 1], ahead, np.ones(len(own), np.float32)
+    parts = own, others, known, ahead, np.ones(len(own), np.float32)
     return np.concatenate([part.reshape(len(own), -1) for part in parts], axis=1), last
 
 
 def _examples(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    inputs, last = map(
-        np.concatenate, zip(*(_design(dataset, b) for b in dataset.blocks(origins)), strict=True)
-    )
+    inputs, last = _design(dataset, origins)
     rows, targets = dataset.geometry.target_rows(origins), dataset.geometry.targets
     values, observed = (array[rows, :targets] for array in dataset.resident[:2])
     if dataset.config.independent:

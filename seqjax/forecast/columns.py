@@ -12,7 +12,7 @@ from seqjax.forecast.panel import Grid
 from seqjax.forecast.roles import MOST_LEVELS
 
 # Loggers write these for "no reading". They count as such only far from a column's own values.
-_MARKERS = (-999999, -99999, -9999.9, -9999, -999.9, -999, -99.99, -99.9, -99)
+_MARKERS: tuple[float, ...] = (-999999, -99999, -9999.9, -9999, -999.9, -999, -99.99, -99.9, -99)
 _MARKERS += (999.9, 9999, 9999.9, 99999, 999999)
 # A value is wild this many ranges beyond the middle 99.8% of its series.
 _FENCE = 3

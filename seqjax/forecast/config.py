@@ -77,6 +77,7 @@ class AidsConfig(Settings):
         at_least=0,
         at_most=16_384,
     )
+    shortcut: bool = setting(False, "x")
     independent: bool = setting(False, "Forecast each target from its own past, with one model.")
 
 

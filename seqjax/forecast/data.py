@@ -76,8 +76,8 @@ def prepare(config: ForecastConfig, table: Table) -> Problem:
     }
     for part in (part for part in PARTS if not len(origins[part])):
         raise UserError(
-            f"{table.name} has no {_PART_NAMES[part]} window with a value of {listing(config.target)} "
-            "to forecast. Look for a long gap or a mistyped time, or change --split."
+            f"{table.name} has no {_PART_NAMES[part]} window with a target value to forecast. "
+            "Look for a long gap or a mistyped time, or change --split."
         )
     config = defaults.fill_training(config, len(origins["train"]))
     notes = _account(config, dataset, table.name, left_out, mended)
@@ -153,9 +153,9 @@ def _require_room(
                 + f"--horizon={sizes.horizon}"
             )
             raise UserError(
-                f"{table.name} is too short: with --split={spell(config.split)} its {_PART_NAMES[part]} "
-                f"part has {count(length, 'row')}, and a window with {flags} needs {need:,}. "
-                "Use shorter windows, another split or more rows."
+                f"{table.name} is too short: with --split={spell(config.split)} its "
+                f"{_PART_NAMES[part]} part has {count(length, 'row')}, and a window with {flags} "
+                f"needs {need:,}. Use shorter windows, another split or more rows."
             )
 
 

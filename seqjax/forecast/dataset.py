@@ -33,10 +33,14 @@ class Dataset:
     # Whether every column known in advance has a value in the row.
     foreseen: np.ndarray
 
-    def windows(self, origins: np.ndarray) -> Window:
-        """A series shorter than the lookback repeats its first row."""
+    def rows(self, origins: np.ndarray, steps: np.ndarray) -> Int[np.ndarray, "window step"]:
+        """The rows some steps from each origin. A series that is too short repeats its first."""
         first = self.starts[self.resident.series[origins], None]
-        return self.geometry.cut(self.resident, np.maximum(self.geometry.rows(origins), first))
+        return np.maximum(origins[:, None] + steps * self.geometry.rate, first)
+
+    def windows(self, origins: np.ndarray) -> Window:
+        steps = np.arange(1 - self.geometry.lookback, self.geometry.horizon + 1)
+        return self.geometry.cut(self.resident, self.rows(origins, steps))
 
     def blocks(self, origins: np.ndarray) -> list[np.ndarray]:
         """The origins in pieces whose windows are small enough to cut out together."""

@@ -24,7 +24,7 @@ def fill_windows(config: ForecastConfig, grid: Grid, bounds: np.ndarray) -> Fore
     room = room if config.split[2].isdigit() else room * 2 // 3
     horizon = config.horizon or max(min(usual, room, train // rate // 4), 1)
 
-    wanted = max(4 * min(cycle, 168), 2 * horizon, 24)
+    wanted = max(4 * min(cycle, 48), 2 * horizon, 24)
     lookback = config.lookback or max(min(wanted, (train // rate - horizon) // 3), 1)
     patch = config.patch or -(-lookback // _MOST_RECURRENT_STEPS)
     if config.lookback:

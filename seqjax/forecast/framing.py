@@ -26,6 +26,7 @@ class Frame(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Framing:
     numeric: int
+    future: int
     patch: int
     window_scaling: bool
     from_last: bool
@@ -34,9 +35,10 @@ class Framing:
     # Whether nothing at a step may depend on a later step of the window.
     causal: bool
 
-    def width(self, columns: int) -> int:
-        """Inputs in one recurrent step."""
-        return self.patch * (columns + self.numeric * (self.changes and not self.difference))
+    def width(self, past: int, known: int) -> int:
+        """Inputs in one recurrent step. The calendar comes once a patch, the rest once a row."""
+        changes = self.numeric * (self.changes and not self.difference)
+        return self.patch * (past + changes + self.future) + known - self.future
 
     def show(self, window: Window) -> tuple[Float[Array, "batch time input"], Frame]:
         past, known, usual_change = window.past, window.known, window.unit[:, None]
@@ -54,13 +56,13 @@ class Framing:
             parts = [change, scaled[..., self.numeric :]]
         else:
             parts = [scaled, change] if self.changes else [scaled]
-        inputs = jnp.concatenate([*parts, known[:, :lookback]], axis=-1)
+        ends = slice(self.patch - 1, lookback, self.patch)
+        rows = jnp.concatenate([*parts, known[:, :lookback, : self.future]], axis=-1)
+        patches = rows.reshape(batch, lookback // self.patch, -1)
+        inputs = jnp.concatenate([patches, known[:, ends, self.future :]], axis=-1)
         level = past if self.from_last or self.difference else centre
         unit = jnp.broadcast_to(usual_change, past.shape) if self.difference else unit
-        ends = slice(self.patch - 1, None, self.patch)
-        return inputs.reshape(batch, lookback // self.patch, -1), Frame(
-            level[:, ends], unit[:, ends]
-        )
+        return inputs, Frame(level[:, ends], unit[:, ends])
 
     def read(self, outputs: Float[Array, "*batch step column kind"], frame: Frame) -> Forecast:
         """The first kind of output is the forecast, and the last is its spread."""

@@ -1,5 +1,7 @@
 """The two halves of a forecasting network: one reads the window, the other gives the steps."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -24,6 +26,7 @@ class Encoder(nnx.Module):
     ) -> None:
         self.framing = Framing(
             geometry.numeric,
+            geometry.future,
             config.patch or 1,
             bool(config.window_scaling),
             config.from_last,
@@ -32,10 +35,10 @@ class Encoder(nnx.Module):
             causal=config.strategy == "seq2seq",
         )
         self.steps = geometry.lookback // self.framing.patch
-        self.inputs = self.framing.width(geometry.past + geometry.known)
+        self.inputs = self.framing.width(geometry.past, geometry.known)
         self.embedding = Dense(self.inputs, config.embedding, rng) if config.embedding else None
         features = config.embedding or self.inputs
-        self.network = (
+        self.network: Any = (
             _FEEDFORWARD[config.model](self.steps, features, config, rng)
             if config.model in _FEEDFORWARD
             else Recurrent(find_cell(config.model), features, config, rng)

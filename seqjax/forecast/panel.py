@@ -198,10 +198,10 @@ def _without_repeats(
         advice = f"If the file holds several series, give --series={flag}; otherwise check --time."
     elif times.dated and times.offsets is None and time.hour < 4:
         advice += " If the clocks went back that night, give --timezone, such as Europe/Berlin."
+    pair = f"{table.row_number(earlier[at])} and {table.row_number(later[at])}"
+    columns = listing((column for column in compared if differ[column][at]), 3)
     raise UserError(
-        f"{table.name}: rows {table.row_number(earlier[at])} and {table.row_number(later[at])} have "
-        f"the same time ({time}) but differ in {listing((c for c in compared if differ[c][at]), 3)}. "
-        f"{advice}"
+        f"{table.name}: rows {pair} have the same time ({time}) but differ in {columns}. {advice}"
     )
 
 

@@ -85,9 +85,7 @@ class Predictor:
                 f"measured targets, but there are {dataset.lengths.max():,}. Give a longer file."
             )
         if first.any():
-            notes.append(
-                f"{count(int(first.sum()), 'step')} that the run or a scale was fitted on not scored"
-            )
+            notes.append(f"{count(int(first.sum()), 'step')} used in fitting, and so not scored")
         _tell(notes)
         # MASE needs some history. A file that is scored from its start has only itself.
         seasonal = seasonal_errors(

@@ -1,6 +1,7 @@
 """Horizon strategies. Each is a way to `forecast`, and a way to `practise` in training."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -14,7 +15,7 @@ from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.framing import Forecast, Frame
 from seqjax.forecast.network import Encoder, Head
 from seqjax.forecast.windows import Answers, Geometry, Window
-from seqjax.layers.basic import Keys, Rate, branch
+from seqjax.layers.basic import Dense, Keys, Rate, branch
 from seqjax.layers.recurrent import Recurrent
 
 
@@ -33,6 +34,7 @@ class Direct(nnx.Module):
         self.encoder = Encoder(config, geometry, rng)
         shape = (*self.given_at_once(), 2 if config.quantiles else 1)
         self.head = Head(self.head_inputs(config), shape, geometry.future, rng)
+        self.shortcut = Dense(geometry.lookback, shape[0], rng, gain=0) if config.shortcut else None
 
     def given_at_once(self) -> tuple[int, int]:
         """The steps and columns that come from one state."""
@@ -56,9 +58,13 @@ class Direct(nnx.Module):
 
     def _from_last_state(self, window: Window, rows: slice, keys: Keys) -> Forecast:
         encoded, frame = self.encoder(window, keys)
-        return self.encoder.framing.read(
+        given = self.encoder.framing.read(
             self.head(encoded.last, window.known[:, rows]), at(frame, -1)
         )
+        if not self.shortcut:
+            return given
+        own = (window.past - frame.level[:, -1:])[..., : given.point.shape[-1]]
+        return given._replace(point=given.point + self.shortcut(own.swapaxes(1, 2)).swapaxes(1, 2))
 
 
 class Recursive(Direct):
@@ -150,8 +156,8 @@ class EncoderDecoder(Direct):
             given = framing.read(self.head(output, known), start)
             if truth is None:
                 return (states, given.point), given
-            draws = jax.vmap(jax.random.uniform)(branch(branch(keys, 2), time))
-            forced = (draws < self.teacher_forcing[...])[:, None, None] & truth.observed
+            toss = functools.partial(jax.random.bernoulli, p=self.teacher_forcing[...])
+            forced = jax.vmap(toss)(branch(branch(keys, 2), time))[:, None, None] & truth.observed
             return (states, jnp.where(forced, truth.values, given.point)), given
 
         # A layer of the decoder starts from the mean of that layer's directions in the encoder.

@@ -12,7 +12,7 @@ from seqjax.report.plots import Chart, Figure, Line
 from seqjax.terminal import note
 from seqjax.training.descent import Skeleton
 
-_SWITCHES = ("calendar", "from_last", "changes", "window_scaling", "independent")
+_SWITCHES: tuple[str, ...] = ("calendar", "from_last", "changes", "window_scaling", "independent")
 _SWITCHES += ("log", "detrend", "deseasonalize", "difference")
 
 

@@ -103,6 +103,7 @@ def _fit(
     sample, name = thinned(problem.origins["valid"], _VALIDATION_WINDOWS), deciding_score(dataset)
 
     def validate(params: Any) -> dict[str, float]:
+        assert seasonal is not None
         scores = score(NetworkForecaster(model, params, batch_size), dataset, sample, seasonal)
         return {
             name: scores[name],

@@ -118,7 +118,7 @@ def split_bounds(split: tuple[str, ...], lengths: np.ndarray) -> Int[np.ndarray,
 def origins_between(
     geometry: Geometry, starts: np.ndarray, first: np.ndarray, end: np.ndarray, useful: np.ndarray
 ) -> Int[np.ndarray, " window"]:
-    """Origins whose whole horizon lies in steps [first, end) of their series, and has a `useful`
+    """Origins whose whole horizon lies in steps [first, end) of their series, with a `useful`
     row. The lookback may reach before `first`, but not before the series' start."""
     lowest = np.maximum(first - geometry.rate, geometry.span - 1)
     counts = np.maximum(end - geometry.reach - lowest, 0)

@@ -42,7 +42,7 @@ def check_cell(cell: Cell) -> None:
     mask = np.arange(_STEPS) < np.array([[_STEPS], [_STEPS - 2]])
 
     def results(way: Way | None, reverse: bool) -> list[Array]:
-        def loss(weights: Weights, xs: Array) -> tuple[Array, Any]:
+        def loss(weights: Weights, xs: Array) -> tuple[Any, Any]:
             if way:
                 scanned = scan(cell, weights, xs, mask=jnp.asarray(mask), reverse=reverse, way=way)
             else:

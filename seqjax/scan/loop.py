@@ -1,6 +1,7 @@
 """Runs any cell over a batch of sequences."""
 
 import functools
+from collections.abc import Callable
 from typing import Literal
 
 import jax
@@ -13,7 +14,7 @@ from seqjax.scan.narrow import scan_narrow
 from seqjax.scan.wide import scan_wide
 
 Way = Literal["narrow", "wide"]
-_WAYS = {"narrow": scan_narrow, "wide": scan_wide}
+_WAYS: dict[Way, Callable] = {"narrow": scan_narrow, "wide": scan_wide}
 
 
 def choose_way(batch: int, features: int, hidden: int, platform: str) -> Way:

@@ -58,8 +58,8 @@ def restore(folder: Path, like: Snapshot) -> Snapshot | None:
     saved = _read(folder)
     if saved is None:
         return None
-    state = jax.tree.structure(like.state).unflatten(saved.state)
-    best = jax.tree.structure(like.best).unflatten(saved.best)
+    state = jax.tree.unflatten(jax.tree.structure(like.state), saved.state)
+    best = jax.tree.unflatten(jax.tree.structure(like.best), saved.best)
     return Snapshot(devices.replicate(state), devices.replicate(best), saved.position)
 
 

@@ -23,7 +23,10 @@ class StepStats(NamedTuple):
 
 
 class Method(Protocol):
-    """A way to train. It is hashable: equal methods share one compilation."""
+    """A way to train."""
+
+    def __hash__(self) -> int:
+        """Equal methods share one compilation."""
 
     def update(
         self, state: Any, constants: Any, examples: Array, key: Array
@@ -49,7 +52,8 @@ def run_chunk(
     steps, batch_size = batches.shape
     padded = np.full((MOST_STEPS, devices.even_share(batch_size)), -1, np.int32)
     padded[:steps, :batch_size] = batches
-    return _compiled(method)(state, constants, padded, np.int32([seed, first_step, steps]))
+    place = np.array([seed, first_step, steps], np.int32)
+    return _compiled(method)(state, constants, padded, place)
 
 
 def read_stats(table: Array, steps: int) -> StepStats:

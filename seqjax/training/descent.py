@@ -44,7 +44,7 @@ class DescentState(NamedTuple):
     average: Params
     moments: Any
     plateau: Any
-    step: Array
+    step: Any
 
 
 class Constants(NamedTuple):
@@ -116,5 +116,5 @@ def start_descent(
     moments = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
     plateau = jax.tree.map(np.asarray, jax.jit(PLATEAU.init)(params[:1]))
     average = params if descent.averaging else []
-    state: Any = (params, average, moments, plateau, np.zeros((), np.int32))
-    return descent, *devices.replicate((DescentState(*state), Constants(numbers, rates, data)))
+    state = DescentState(params, average, moments, plateau, np.zeros((), np.int32))
+    return descent, devices.replicate(state), devices.replicate(Constants(numbers, rates, data))

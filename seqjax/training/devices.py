@@ -17,14 +17,14 @@ AXIS = "batch"
 _ALIGNMENT = 64
 
 
-def use_all_cores(cpu_devices: int | None = None) -> None:
+def use_all_cores() -> None:
     """Gives JAX a CPU device for each core, and a compilation cache on disk.
 
     Call it before the first JAX operation. What the user has set in the environment stands.
     """
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    if cpu_devices or not (chosen or "JAX_NUM_CPU_DEVICES" in os.environ):
-        jax.config.update("jax_num_cpu_devices", cpu_devices or loky.cpu_count())
+    if not (chosen or "JAX_NUM_CPU_DEVICES" in os.environ):
+        jax.config.update("jax_num_cpu_devices", loky.cpu_count())
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

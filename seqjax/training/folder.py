@@ -12,6 +12,7 @@ from typing import Any
 
 import filelock
 
+from seqjax import __version__
 from seqjax.errors import UserError, listing
 from seqjax.files import read_json, write_json
 from seqjax.settings import spell
@@ -20,7 +21,7 @@ from seqjax.training.config import RunConfig
 FORMAT = 1
 # metrics.json is written last and removed first: a run is finished when it has that file.
 _FILES = ("metrics.json", "report.html", "history.csv", "checkpoints", "tensorboard")
-_LIBRARIES = ("seqjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
+_LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
 # These say where things are. Contents are compared by hash, under "data" and "model".
 _PLACES = ("data", "model", "out", "overwrite", "tensorboard")
 
@@ -94,7 +95,9 @@ def claim(
             return _require_same(path, identity(before), identity(record))
     for file in ours:
         shutil.rmtree(file) if file.is_dir() else file.unlink()
-    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    versions = {"seqjax": __version__} | {
+        name: importlib.metadata.version(name) for name in _LIBRARIES
+    }
     return write_json(path / "config.json", {**record, "versions": versions, "devices": machine})
 
 

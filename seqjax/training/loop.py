@@ -42,6 +42,7 @@ class Job:
 def fit(job: Job, folder: Path) -> Snapshot:
     """Trains to the end, from the checkpoint in `folder` if there is one."""
     store = folder / "checkpoints"
+    store.mkdir(parents=True, exist_ok=True)
     now = Snapshot(job.state, job.method.weights(job.state), Position())
     now = checkpoints.restore(store, now) or now
     start, saved_at = time.monotonic() - now.position.seconds, time.monotonic()

@@ -1,0 +1,51 @@
+"""The same step in seqjax, through the code that every task trains with. Run by step.py."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from timing import Case, serve
+
+import seqjax
+from seqjax.layers.basic import Dense
+from seqjax.layers.config import NetworkConfig
+from seqjax.layers.recurrent import Recurrent
+from seqjax.training import chunks
+from seqjax.training.config import OptimizerConfig
+from seqjax.training.descent import start_descent
+
+
+class Regressor(nnx.Module):
+    def __init__(self, case: Case) -> None:
+        rng = np.random.default_rng(0)
+        config = NetworkConfig(hidden=case.hidden, recurrent_dropout=case.recurrent_dropout)
+        self.layer = Recurrent(seqjax.find_cell(case.cell), case.features, config, rng)
+        self.head = Dense(case.hidden, 1, rng)
+
+    def loss(
+        self, data: tuple, examples: jax.Array, keys: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        x, y = (array[examples] for array in data)
+        errors = (self.head(self.layer(x, keys).last) - y)[:, 0] ** 2
+        return jnp.where(examples >= 0, errors, 0).sum(), (examples >= 0).sum(dtype=jnp.float32)
+
+
+def own_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None]:
+    config = OptimizerConfig(optimizer="adam", learning_rate=1e-3, schedule="constant", average=0)
+    config = config.sized_for(case.batch, case.batch, steps=1)
+    method, state, constants = start_descent(Regressor(case), Regressor.loss, (x, y), config)
+
+    def run(steps: int) -> None:
+        nonlocal state
+        batches = np.tile(np.arange(case.batch), (steps, 1))
+        state, stats = chunks.run_chunk(method, state, constants, batches, seed=0, first_step=0)
+        chunks.read_stats(stats, steps)
+
+    return run
+
+
+if __name__ == "__main__":
+    seqjax.use_all_cores()
+    serve(own_step)

@@ -1,0 +1,57 @@
+"""A training step in PyTorch or Keras, with each one's fastest settings. Run by step.py."""
+
+import os
+import sys
+from collections.abc import Callable
+
+import numpy as np
+from timing import Case, serve
+
+
+def torch_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None] | None:
+    import torch
+
+    if case.recurrent_dropout:
+        return None
+    torch.set_flush_denormal(True)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    kind = {"rnn": torch.nn.RNN, "gru": torch.nn.GRU, "lstm": torch.nn.LSTM}[case.cell]
+    layer, head = (
+        kind(case.features, case.hidden).to(device),
+        torch.nn.Linear(case.hidden, 1).to(device),
+    )
+    adam = torch.optim.Adam([*layer.parameters(), *head.parameters()], fused=True)
+    inputs = torch.tensor(x, device=device).transpose(0, 1).contiguous()
+    targets = torch.tensor(y, device=device)
+
+    def run(steps: int) -> None:
+        for _ in range(steps):
+            adam.zero_grad()
+            loss = torch.nn.functional.mse_loss(head(layer(inputs)[0][-1]), targets)
+            loss.backward()
+            adam.step()
+        loss.item()
+
+    return run
+
+
+def keras_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None]:
+    import keras
+
+    layers = keras.layers
+    kind = {"rnn": layers.SimpleRNN, "gru": layers.GRU, "lstm": layers.LSTM}[case.cell]
+    layer = kind(case.hidden, recurrent_dropout=case.recurrent_dropout)
+    model = keras.Sequential([keras.Input(x.shape[1:]), layer, layers.Dense(1)])
+    model.compile("adam", "mse", jit_compile=sys.argv[1].endswith("-xla") or "auto")
+
+    def run(steps: int) -> None:
+        for _ in range(steps):
+            model.train_on_batch(x, y)
+
+    return run
+
+
+if __name__ == "__main__":
+    if sys.argv[1] != "torch":
+        os.environ["KERAS_BACKEND"] = sys.argv[1].split("-")[1]
+    serve(torch_step if sys.argv[1] == "torch" else keras_step)

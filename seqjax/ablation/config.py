@@ -1,0 +1,64 @@
+"""Settings of an ablation, and the arms that they describe."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from seqjax.errors import UserError
+from seqjax.settings import Settings, setting, spell
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AblationConfig(Settings):
+    title = "Ablation"
+
+    seeds: int = setting(
+        3, "Runs of each arm, with seeds counted from 0.", at_least=1, at_most=1000
+    )
+    one_at_a_time: bool = setting(
+        False, "Change one flag at a time from the base, not the full grid."
+    )
+    workers: int | None = setting(None, "Runs at a time; one for each core or GPU.", at_least=1)
+    dry_run: bool = setting(False, "Check and list the arms, and train nothing.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Arm:
+    # What sets it apart, as text: its name under "arm", and each varied flag.
+    labels: dict[str, str]
+    changes: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return " ".join(v if k == "arm" else f"{k}={v}" for k, v in self.labels.items()) or "base"
+
+
+def list_arms(
+    vary: Mapping[str, Sequence[Any]], named: Mapping[str, Mapping[str, Any]], one_at_a_time: bool
+) -> list[Arm]:
+    """Every named arm, crossed with the varied flags."""
+    changed = {*vary, *(name for flags in named.values() for name in flags)}
+    for name in changed & {"seed", "out", "overwrite"}:
+        raise UserError(
+            f"--{name} cannot differ between arms." + " Use --seeds." * (name == "seed")
+        )
+    for name, values in vary.items():
+        if isinstance(values, str) or not len(values):
+            raise UserError(f"--vary={name} needs a list of values, as in --vary=model=gru,lstm.")
+        for arm in (arm for arm, flags in named.items() if name in flags):
+            raise UserError(f"The arm {arm} sets --{name}, which --vary would override. Keep one.")
+    if one_at_a_time:
+        points = [{}, *({name: value} for name, values in vary.items() for value in values)]
+    else:
+        points = [
+            dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())
+        ]
+    bases: list[tuple[dict[str, str], Mapping[str, Any]]] = [
+        ({"arm": n}, f) for n, f in named.items()
+    ]
+    return [
+        Arm(label | {name: spell(value) for name, value in point.items()}, {**flags, **point})
+        for label, flags in bases or [({}, {})]
+        for point in points
+    ]

@@ -1,0 +1,97 @@
+"""Checks every arm before any is trained, and gives each its folder."""
+
+import dataclasses
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from seqjax import runs
+from seqjax.ablation.config import Arm
+from seqjax.errors import UserError
+from seqjax.settings import spell
+from seqjax.tasks import Task
+from seqjax.terminal import note
+from seqjax.training.config import RunConfig
+from seqjax.training.folder import identity
+
+
+@dataclasses.dataclass(frozen=True)
+class Checked:
+    arm: Arm
+    config: RunConfig
+    # A hash of the resolved settings, the data and the cell: change any and it is a new arm.
+    fingerprint: str
+
+    @property
+    def folder_name(self) -> str:
+        readable = re.sub(r"[^A-Za-z0-9.=]+", "_", self.arm.name).strip("._")[:60]
+        return f"{readable}-{self.fingerprint}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    arms: list[Checked]
+    skipped: list[str]
+    # Each file as it was read, once, under its `source_key`.
+    sources: dict[tuple, Any]
+    notes: list[str]
+
+
+def source_key(task: Task, config: RunConfig) -> tuple:
+    return config.data, *(getattr(config, name) for name in task.reading)
+
+
+def make_plan(
+    task: Task, arms: Sequence[Arm], typed: Mapping[str, Any], recipe: Mapping[str, Any], data: Any
+) -> Plan:
+    """`data` is what the base reads, if that is not a file."""
+    for name, value in [*typed.items(), *(item for arm in arms for item in arm.changes.items())]:
+        task.config.check_value(name, value)
+    plan, kept, unused = Plan([], [], {}, []), dict[str, Arm](), []
+    errors: list[UserError] = []
+    for arm in arms:
+        try:
+            # A flag that means nothing to this arm may be meant for another.
+            config, dropped = task.config.create({}, {**recipe, **typed, **arm.changes})
+            key = source_key(task, config)
+            if key not in plan.sources:
+                given = data if config.data == runs.IN_MEMORY else config.data
+                plan.sources[key] = task.code.read(config, given)
+            problem, record = runs.prepare(task, config, plan.sources[key])
+        except UserError as error:
+            errors.append(error)
+            plan.skipped.append(f"Skipped {arm.name}: {error}")
+            continue
+        unused.append(dropped)
+        fingerprint = _fingerprint(task, record)
+        if fingerprint in kept:
+            why = "".join(
+                f" --{n} has no effect with {dropped[n]}." for n in arm.changes if n in dropped
+            )
+            plan.skipped.append(
+                f"Skipped {arm.name}: it is the same as {kept[fingerprint].name}.{why}"
+            )
+            continue
+        kept[fingerprint] = arm
+        plan.arms.append(Checked(arm, config, fingerprint))
+        plan.notes[:] = plan.notes or problem.notes
+    if not plan.arms:
+        raise errors[0]
+    for name in set.intersection(*map(set, unused)):
+        if name in typed:
+            raise UserError(
+                f"--{name} has no effect in any arm, as with {unused[0][name]}. Leave it out."
+            )
+        if name in recipe:
+            note(f"Dropped --{name} of the flag file: it has no effect with {unused[0][name]}.")
+    return plan
+
+
+def _fingerprint(task: Task, record: dict[str, Any]) -> str:
+    """Settings at their default are left out, so that a new flag does not make old arms new."""
+    defaults = {name: spell(value) for name, value in vars(task.config()).items()}
+    special = sorted(
+        (n, v) for n, v in identity(record).items() if v != defaults.get(n) or n == "model"
+    )
+    return hashlib.sha256(repr(special).encode()).hexdigest()[:10]

@@ -1,0 +1,131 @@
+"""An ablation from start to end. Running it again does only what is missing."""
+
+import dataclasses
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from seqjax import runs
+from seqjax.ablation.config import AblationConfig, list_arms
+from seqjax.ablation.plan import Checked, Plan, make_plan
+from seqjax.ablation.ranking import Outcome
+from seqjax.ablation.results import Results
+from seqjax.ablation.workers import run_all
+from seqjax.errors import UserError
+from seqjax.files import write_text
+from seqjax.settings import spell
+from seqjax.tasks import Task, find_task
+from seqjax.terminal import count, note
+from seqjax.training import folder
+
+_DIVERGED = "diverged.txt"
+
+
+def ablate(
+    task: str,
+    *,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    arms: Mapping[str, Mapping[str, Any]] | None = None,
+    recipe: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Results | None:
+    """Trains every arm with every seed, and compares them. A dry run returns None.
+
+    `vary` gives each flag's values and `arms` names sets of flags. `settings` are the flags of
+    the base and of the ablation itself; `recipe` holds more of them, as a flag file would.
+    """
+    found, vary, arms, recipe = find_task(task), vary or {}, arms or {}, dict(recipe or {})
+    given = recipe | settings
+    study = AblationConfig(
+        **{name: given[name] for name in AblationConfig.names() if name in given}
+    )
+    if "seed" in settings:
+        raise UserError("An ablation counts its seeds from 0. Give --seeds=N, not --seed.")
+    if "overwrite" in settings:
+        raise UserError("In an ablation a changed arm is a new one. Leave out --overwrite.")
+    data = settings.get("data")
+    if data is not None:
+        settings["data"] = runs.name_of(data)
+    own = {*AblationConfig.names(), "out", "seed", "overwrite"}
+    typed, recipe = ({n: v for n, v in part.items() if n not in own} for part in (settings, recipe))
+
+    plan = make_plan(found, list_arms(vary, arms, study.one_at_a_time), typed, recipe, data)
+    for line in [*plan.notes, *plan.skipped]:
+        note(line)
+    if study.dry_run:
+        print(*(checked.arm.name for checked in plan.arms), sep="\n")
+        note(
+            f"{count(len(plan.arms), 'arm')} with {count(study.seeds, 'seed')} each; nothing was trained."
+        )
+        return None
+    path = (
+        Path(given["out"]).expanduser() if given.get("out") else folder.new_folder(f"ablate-{task}")
+    )
+    if (path / "config.json").exists():
+        raise UserError(f"--out={path} is a single run. Give another folder.")
+    with folder.locked(path):
+        _train_missing(found, plan, study, path)
+        results = Results([_outcome(checked, study.seeds, path) for checked in plan.arms], path)
+        command = _command(task, recipe | typed, vary, arms, study)
+        results.write(f"seqjax ablate {task}", [*plan.notes, *plan.skipped], command)
+    return results
+
+
+def _run_folders(checked: Checked, seeds: int, path: Path) -> list[Path]:
+    """An arm that is already there under another name is still the same arm."""
+    home = min(path.glob(f"*-{checked.fingerprint}"), default=path / checked.folder_name)
+    return [home / f"seed{seed}" for seed in range(seeds)]
+
+
+def _train_missing(task: Task, plan: Plan, study: AblationConfig, path: Path) -> None:
+    missing = {
+        dataclasses.replace(checked.config, seed=seed, out=str(out)): checked.arm.name
+        for checked in plan.arms
+        for seed, out in enumerate(_run_folders(checked, study.seeds, path))
+        if not (out / "metrics.json").exists() and not (out / _DIVERGED).exists()
+    }
+    total = len(plan.arms) * study.seeds
+    note(
+        f"{count(len(plan.arms), 'arm')}, {count(total, 'run')}, {len(missing):,} to train, in {path}"
+    )
+    for done, (config, failure) in enumerate(
+        run_all(task, list(missing), plan.sources, study.workers), 1
+    ):
+        if failure:
+            write_text(Path(config.out) / _DIVERGED, failure + "\n")
+            ending = "diverged"
+        else:
+            metrics = runs.load(config.out).metrics
+            score = metrics["ranked_by"][0]
+            ending = f"valid {score} {metrics['valid'][score]:.4g} in {metrics['seconds']:.1f} s"
+        note(f"[{done}/{len(missing)}] {missing[config]}, seed {config.seed}: {ending}")
+
+
+def _outcome(checked: Checked, seeds: int, path: Path) -> Outcome:
+    every = [runs.load(out) for out in _run_folders(checked, seeds, path)]
+    diverged = [run.config.seed for run in every if not run.finished]
+    return Outcome(
+        checked.arm.name, checked.arm.labels, [run for run in every if run.finished], diverged
+    )
+
+
+def _command(
+    task: str,
+    base: Mapping[str, Any],
+    vary: Mapping[str, Sequence[Any]],
+    arms: Mapping[str, Mapping[str, Any]],
+    study: AblationConfig,
+) -> str:
+    def flags(values: Mapping[str, Any]) -> list[str]:
+        return [f"--{name}={spell(value)}" for name, value in values.items()]
+
+    words = ["seqjax", "ablate", task, *flags(base)]
+    words += [
+        f"--vary={name}={spell([spell(value) for value in values])}"
+        for name, values in vary.items()
+    ]
+    words += [f"--arm={name}:{shlex.join(flags(values))}" for name, values in arms.items()]
+    return shlex.join(
+        [*words, f"--seeds={study.seeds}", *["--one_at_a_time"] * study.one_at_a_time]
+    )

@@ -1,0 +1,122 @@
+"""Lasting worker processes, one for each core or GPU. Each calls the ordinary task."""
+
+import collections
+import contextlib
+import io
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent import futures
+from typing import Any
+
+import jax
+import loky
+import numpy as np
+
+from seqjax import runs
+from seqjax.ablation.plan import source_key
+from seqjax.errors import Diverged
+from seqjax.tasks import Task
+from seqjax.training import devices
+from seqjax.training.config import RunConfig
+
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+_sources: dict[tuple, Any] = {}
+
+
+def run_all(
+    task: Task, configs: Sequence[RunConfig], sources: dict[tuple, Any], workers: int | None
+) -> Iterator[tuple[RunConfig, str]]:
+    """Yields each config as its run ends, with why it diverged or an empty text."""
+    places = _places(workers, len(configs))
+    if len(places) < 2:
+        yield from ((config, _run_one(task, config, sources)) for config in configs)
+        return
+    # Neighbours in the list share a compilation, so a worker takes a stretch of it, and only
+    # then helps with the far end of another's.
+    shares = np.array_split(np.arange(len(configs)), len(places))
+    queues = [collections.deque(configs[index] for index in share) for share in shares]
+    pools = [
+        loky.ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(), cores), env=env)
+        for cores, env in places
+    ]
+    running: dict[futures.Future, tuple[int, RunConfig]] = {}
+
+    def feed(worker: int, new_sources: dict[tuple, Any]) -> None:
+        if longest := max(queues, key=len):
+            config = queues[worker].popleft() if queues[worker] else longest.pop()
+            running[pools[worker].submit(_run_in_worker, task, config, new_sources)] = (
+                worker,
+                config,
+            )
+
+    try:
+        for worker in range(len(pools)):
+            feed(worker, sources)
+        while running:
+            for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+                worker, config = running.pop(future)
+                failure = future.result()
+                feed(worker, {})
+                yield config, failure
+    except loky.BrokenProcessPool as error:
+        raise OSError(
+            "A worker was killed, perhaps for want of memory. Run the command again to carry on, "
+            "with fewer --workers if it happens again."
+        ) from error
+    finally:
+        for pool in pools:
+            pool.shutdown(kill_workers=True)
+
+
+def _places(workers: int | None, jobs: int) -> list[tuple[list[int], dict[str, str]]]:
+    """Each worker's cores and environment. A TPU belongs to one process, so it gets none."""
+    platform = jax.default_backend()
+    if platform == "gpu":
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        cards = visible if all(visible) else [str(index) for index in range(jax.device_count())]
+        shared = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        count = min(workers or len(cards), jobs)
+        return [
+            ([], {"CUDA_VISIBLE_DEVICES": cards[i % len(cards)], **shared}) for i in range(count)
+        ]
+    if platform != "cpu" or not jobs:
+        return []
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    count = min(workers or loky.cpu_count(), jobs)
+    each = {"JAX_NUM_CPU_DEVICES": str(max(loky.cpu_count() // count, 1)), **_ONE_THREAD}
+    # Pinning pays only when the cores are ours alone, rather than a quota on a larger machine.
+    pinned = count <= len(cores) == loky.cpu_count()
+    return [(cores[index::count] if pinned else [], each) for index in range(count)]
+
+
+def _start(parent: int, cores: list[int]) -> None:
+    if cores:
+        os.sched_setaffinity(0, cores)
+    devices.use_all_cores()
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A worker that outlived a killed ablation would hold its run's folder locked."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+def _run_in_worker(task: Task, config: RunConfig, new_sources: dict[tuple, Any]) -> str:
+    _sources.update(new_sources)
+    return _run_one(task, config, _sources)
+
+
+def _run_one(task: Task, config: RunConfig, sources: dict[tuple, Any]) -> str:
+    began = time.monotonic()
+    try:
+        with contextlib.redirect_stderr(io.StringIO()):
+            runs.execute(
+                task, *runs.prepare(task, config, sources[source_key(task, config)]), began
+            )
+    except Diverged as error:
+        return str(error)
+    return ""

@@ -1,0 +1,85 @@
+"""The commands that compare runs."""
+
+import dataclasses
+import shlex
+from typing import Any
+
+from seqjax.ablation.config import AblationConfig
+from seqjax.cli.commands import start_jax
+from seqjax.cli.flags import Parsed, parse
+from seqjax.errors import UserError
+from seqjax.settings import Settings, setting, split_list
+from seqjax.tasks import Task
+from seqjax.terminal import note
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AblateFlags(AblationConfig):
+    title = "Arms"
+
+    vary: list[str] = setting((), "FLAG=a,b,c: the values of a flag to compare. May be repeated.")
+    arm: list[str] = setting(
+        (), "NAME:'FLAGS': an arm made of any flags. May be repeated; crosses with --vary."
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReportFlags(Settings):
+    title = "Flags"
+
+    out: str = setting(
+        "", "The folder for the page and the tables. Without it, a new one under runs/."
+    )
+
+
+def ablate(task: Task, parsed: Parsed) -> None:
+    given = parsed.recipe | parsed.typed
+    vary: dict[str, list[str]] = {}
+    for text in given.get("vary", []):
+        name, _, values = text.partition("=")
+        vary.setdefault(name.lstrip("-"), []).extend(split_list(values))
+    arms: dict[str, dict[str, Any]] = {}
+    for text in given.get("arm", []):
+        name, flags = _arm(task, text)
+        if arms.setdefault(name, flags) is not flags:
+            raise UserError(f"Two arms are named {name}. Rename one.")
+    typed, recipe = (
+        {n: v for n, v in part.items() if n not in ("vary", "arm")} for part in parsed[:2]
+    )
+    start_jax()
+    from seqjax.ablation import study
+
+    if results := study.ablate(task.name, vary=vary, arms=arms, recipe=recipe, **typed):
+        _show(results)
+
+
+def report(parsed: Parsed) -> None:
+    flags, _ = ReportFlags.create(parsed.typed, parsed.recipe)
+    if not parsed.positional:
+        raise UserError("Give the run folders to report on: seqjax report RUN...")
+    from seqjax.ablation import results
+
+    _show(results.compare(parsed.positional, flags.out))
+
+
+def _arm(task: Task, text: str) -> tuple[str, dict[str, Any]]:
+    name, colon, flags = text.partition(":")
+    try:
+        words = shlex.split(flags)
+        # In a flag file no shell has taken the outer quotes off.
+        words = (
+            shlex.split(words[0])
+            if len(words) == 1 and flags[0] in "'\"" and " --" in flags
+            else words
+        )
+    except ValueError as error:
+        raise UserError(f"--arm={text}: {error}.") from error
+    parsed = parse([word for word in words if word], task.config)
+    if not colon or not name or name.startswith("-") or parsed.positional:
+        raise UserError(f"--arm={text}: write it as --arm=NAME:'--flag=value --flag=value'.")
+    return name, parsed.recipe | parsed.typed
+
+
+def _show(results: Any) -> None:
+    print(results)
+    note(f"Wrote report.html, results.csv, results.md and results.tex in {results.path}")

@@ -1,0 +1,37 @@
+"""launch.sh, with a stand-in for uv that builds a stand-in environment."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+FAKE_UV = """#!/bin/bash
+echo "$1" >> "$LOG"
+if [ "$1" = venv ]; then mkdir -p "${@: -1}/bin"; install /dev/null "${@: -1}/bin/python"; exit; fi
+[ -z "$FAIL" ] || exit 1
+printf '#!/bin/sh\\necho "$PWD:$1:$2"' > .venv/bin/seqjax; chmod +x .venv/bin/seqjax
+"""
+
+
+def test_it_installs_once_from_any_folder_and_recovers_from_a_broken_install(tmp_path):
+    project = tmp_path / "my project"
+    project.mkdir()
+    for name in ("launch.sh", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, project)
+    (tmp_path / "uv").write_text(FAKE_UV)
+    (tmp_path / "uv").chmod(0o755)
+
+    def launch(fail=""):
+        env = os.environ | {
+            "PATH": f"{tmp_path}:{os.environ['PATH']}",
+            "LOG": str(tmp_path / "log"),
+            "FAIL": fail,
+        }
+        return subprocess.run(
+            [project / "launch.sh", "forecast", "a b"], env=env, capture_output=True, text=True
+        )
+
+    assert launch(fail="yes").returncode == 1
+    assert launch().stdout == launch().stdout == f"{tmp_path}:forecast:a b\n"
+    assert (tmp_path / "log").read_text().split() == ["venv", "pip", "venv", "pip"]

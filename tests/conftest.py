@@ -1,0 +1,95 @@
+import os
+import subprocess
+import sys
+import tempfile
+
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+os.environ["KERAS_BACKEND"] = "jax"
+# One folder for all test processes, which then share what they compile.
+if "SEQJAX_TEST_CACHE" not in os.environ:
+    _cache = tempfile.TemporaryDirectory(prefix="seqjax-tests-")
+    os.environ["SEQJAX_TEST_CACHE"] = _cache.name
+os.environ["SEQJAX_CACHE"] = os.environ["SEQJAX_TEST_CACHE"]
+os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+from seqjax.cli import main
+from seqjax.training import devices
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+devices.use_all_cores()
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def weather():
+    """300 hours of a daily wave, and a second column."""
+    rng, hours = np.random.default_rng(0), np.arange(300)
+    return pd.DataFrame(
+        {
+            "time": pd.date_range("2024-03-10", periods=len(hours), freq="h"),
+            "temp": (20 + 5 * np.sin(hours * 2 * np.pi / 24) + rng.normal(0, 0.3, 300)).round(2),
+            "wind": rng.gamma(2, 2, len(hours)).round(2),
+        }
+    )
+
+
+@pytest.fixture
+def weather_csv(weather, tmp_path):
+    weather.to_csv(tmp_path / "weather.csv", index=False)
+    return tmp_path / "weather.csv"
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Settings that train in a moment. Tests that share them share a compilation."""
+    return {
+        "target": "temp",
+        "lookback": 8,
+        "horizon": 4,
+        "hidden": 8,
+        "batch_size": 32,
+        "epochs": 2,
+    }
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs a command in this process, and returns its status, output and notes."""
+    monkeypatch.setattr(devices, "use_all_cores", lambda: None)
+
+    def run(*arguments, **flags):
+        capsys.readouterr()
+        status = main.run([*map(str, arguments), *(f"--{k}={v}" for k, v in flags.items())])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def launch():
+    """Starts a command as a process of its own."""
+    started = []
+
+    def start(*arguments, env=(), **flags):
+        words = [*map(str, arguments), *(f"--{name}={value}" for name, value in flags.items())]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        command = [sys.executable, "-m", "seqjax", *words]
+        started.append(subprocess.Popen(command, env=os.environ | dict(env), **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()

@@ -1,0 +1,152 @@
+import gzip
+import hashlib
+import http.server
+import threading
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seqjax.data import sources
+from seqjax.data.reading import read_table
+from seqjax.data.writing import to_csv
+from seqjax.errors import UserError
+
+CLEAN = "day,sales,shop\n2024-01-01,1234.5,NA\n2024-01-02,,b\n2024-01-03,-7.25,007\n"
+SAVED_AS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "title": "Sales, by day\n\n" + CLEAN,
+    "title padded by a spreadsheet": "Sales,,\n,,\n" + CLEAN,
+    "units": CLEAN.replace("shop\n", "shop\ndate,baht,name\n"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n"),
+    "spaces and case": CLEAN.replace("day,sales,shop", " Day , SALES ,Shop").replace(",b", ", b "),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "thousands and currency": CLEAN.replace("1234.5", '"฿1,234.50"').replace("-7.25", "(7.25)"),
+    "missing marker": CLEAN.replace(",,", ",#N/A,"),
+    "header repeated": CLEAN.replace("2024-01-03", "day,sales,shop\n2024-01-03"),
+}
+
+
+def assert_is_the_clean_table(table):
+    np.testing.assert_array_equal(
+        table.numbers(table.find("sales", "target")), [1234.5, np.nan, -7.25]
+    )
+    codes, texts = table.labels(table.find("shop", "series"))
+    assert (list(texts[codes]), len(table.columns)) == (["NA", "b", "007"], 3)
+
+
+def read(tmp_path, text, **options):
+    (tmp_path / "table.csv").write_text(text, encoding="utf-8", newline="")
+    return read_table(tmp_path / "table.csv", **options)
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_text_files_as_people_save_them(tmp_path, way):
+    assert_is_the_clean_table(read(tmp_path, SAVED_AS[way]))
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.zip", "t.parquet", "t.jsonl", "T.XLSX"])
+def test_other_formats(tmp_path, name):
+    frame = read(tmp_path, CLEAN).frame
+    if name == "t.csv.gz":
+        (tmp_path / name).write_bytes(gzip.compress(CLEAN.encode()))
+    elif name == "t.zip":
+        with zipfile.ZipFile(name, "w") as archive:
+            archive.writestr("t.csv", CLEAN)
+            archive.writestr("__MACOSX/._t.csv", "")
+    elif name == "t.parquet":
+        frame.reset_index(drop=True).to_parquet(name)
+    elif name == "t.jsonl":
+        frame.to_json(name, orient="records", lines=True)
+    else:
+        with (tmp_path / name).open("wb") as file, pd.ExcelWriter(file, engine="openpyxl") as book:
+            pd.DataFrame([["Read me"]]).to_excel(
+                book, sheet_name="cover", header=False, index=False
+            )
+            pd.DataFrame([["Sales"]]).to_excel(book, header=False, index=False)
+            frame.to_excel(book, startrow=2, index=False)
+    assert_is_the_clean_table(read_table(name))
+
+
+def test_another_encoding_is_asked_for_by_its_flag(tmp_path):
+    (tmp_path / "thai.csv").write_bytes("ยอดขาย\n1\n2\n".encode("cp874"))
+    with pytest.raises(UserError, match="--encoding"):
+        read_table("thai.csv")
+    assert read_table("thai.csv", "cp874").numbers("ยอดขาย").tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_a_mark_that_could_mean_two_things_is_not_guessed(tmp_path, mark):
+    text = f"n;sales\n1;1{mark}234\n2;2{mark}500\n"
+    with pytest.raises(UserError, match="row 2, column sales.*--decimal"):
+        read(tmp_path, text).numbers("sales")
+    found = [read(tmp_path, text, decimal=d).numbers("sales")[0] for d in ("point", "comma")]
+    assert found == ([1.234, 1234] if mark == "." else [1234, 1.234])
+
+
+def test_one_column_of_decimal_commas(tmp_path):
+    assert read(tmp_path, "level\n1,5\n2\n3,25\n").numbers("level").tolist() == [1.5, 2, 3.25]
+
+
+def test_a_file_without_a_header_loses_no_row(tmp_path):
+    assert read(tmp_path, "1,5.5\n2,6.5\n3,7\n").numbers("column_2").tolist() == [5.5, 6.5, 7]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows of data"),
+        ("a,a\n1,2\n", "two columns named a"),
+        ("a,b\n1,2\n3,4\n5,6,7\n8,9\n1,2\n", "line 4"),
+        ("t,a\n\n" + "1,2\n" * 9 + "3,4o\n", "row 12, column a: '4o' is not a number"),
+    ],
+)
+def test_a_broken_file_is_told_where(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, text).numbers("a")
+
+
+@given(
+    st.lists(st.integers(-(10**10), 10**10), min_size=1, max_size=9),
+    st.sampled_from([",.", ".,", " ,", "'."]),
+)
+def test_numbers_survive_any_locale(cents, marks):
+    texts = [f"{cent / 100:,.2f}".translate(str.maketrans(",.", marks)) for cent in cents]
+    assert read_table(pd.DataFrame({"x": texts})).numbers("x").tolist() == [c / 100 for c in cents]
+
+
+def test_formulas_are_written_as_text():
+    frame = pd.DataFrame({"=A1": ["@SUM(1)", "-1", "+cmd"], "y": [-1.5, 0, 2]})
+    assert to_csv(frame) == "'=A1,y\n'@SUM(1),-1.5\n-1,0\n'+cmd,2\n"
+
+
+def test_a_named_set_downloads_once_and_is_checked(tmp_path, monkeypatch):
+    (tmp_path / "served.csv").write_text(CLEAN)
+    server = http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    url, checksum = (
+        f"http://127.0.0.1:{server.server_port}/served.csv",
+        hashlib.sha256(CLEAN.encode()).hexdigest(),
+    )
+    monkeypatch.setenv("SEQJAX_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name, sha256 in {"good": checksum, "bad": "0" * 64, "late": checksum}.items():
+        monkeypatch.setitem(sources.NAMED, name, sources.Named(f"{name}.csv", "sales", url, sha256))
+    try:
+        assert_is_the_clean_table(read_table("good"))
+        with pytest.raises(UserError, match="wrong checksum"):
+            read_table("bad")
+    finally:
+        server.shutdown()
+        server.server_close()
+    assert_is_the_clean_table(read_table("good"))
+    with pytest.raises(UserError, match="save it as .*cache/data/late.csv"):
+        read_table("late")

@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seqjax.data.clock import infer_clock
+from seqjax.data.reading import read_table
+from seqjax.data.times import find_time_columns, read_times
+from seqjax.errors import UserError
+
+DAYS = pd.date_range("2024-02-20", periods=20)
+HOURS = pd.date_range("2024-02-28 20:00", periods=30, freq="h")
+MONTHS = pd.date_range("2023-06-01", periods=14, freq="MS")
+
+
+def times_of(columns, spelling=None, timezone=""):
+    table = read_table(pd.DataFrame(columns))
+    return read_times(table, find_time_columns(table, table.columns), spelling, timezone)
+
+
+@pytest.mark.parametrize(
+    ("stamps", "spelling"),
+    [
+        *(
+            (DAYS, s)
+            for s in ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%Y/%m/%d", "%Y%m%d"]
+        ),
+        *((DAYS, s) for s in ["%d-%b-%Y", "%B %d, %Y", "%A, %d %B %Y", "%Y年%m月%d日"]),
+        *((HOURS, s) for s in ["%Y-%m-%dT%H:%M:%S", "%d.%m.%Y %H:%M:%S", "%m/%d/%Y %I:%M %p"]),
+        *((MONTHS, s) for s in ["%Y-%m", "%b-%y", "%B %Y", "%m/%Y", "%Y%m", "%YM%m", "%Y年%m月"]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_spellings(stamps, spelling):
+    assert list(times_of({"date": stamps.strftime(spelling)}).shown()) == list(stamps)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"date": HOURS.strftime("%d/%m/%Y"), "time": HOURS.strftime("%H:%M")},
+        {"Date": HOURS.strftime("%Y-%m-%d"), "Hour": HOURS.hour},
+        {"hour": HOURS.hour, "day": HOURS.day, "month": HOURS.strftime("%b"), "year": HOURS.year},
+        {"ปี": HOURS.year + 543, "เดือน": HOURS.month, "วัน": HOURS.day, "ชั่วโมง": HOURS.hour},
+        {"when": HOURS.strftime("%d/%m/%Y %H:%M").str.removesuffix(" 00:00")},
+        {"when": HOURS.strftime("%d/%m/2567 %H:%M")},
+        {"timestamp": HOURS.as_unit("s").astype("int64")},
+    ],
+    ids=",".join,
+)
+def test_other_forms_of_the_same_hours(columns):
+    assert list(times_of(columns).shown().tz_localize(None)) == list(HOURS)
+
+
+def test_thai_months_and_digits():
+    found = times_of({"วันที่": ["๒๘ ก.พ. ๒๕๖๗", "29 กุมภาพันธ์ พ.ศ. 2567", "1 มี.ค. 67"]})
+    assert list(found.shown()) == list(pd.date_range("2024-02-28", periods=3))
+
+
+def test_day_first_or_month_first_is_asked():
+    columns = {"date": ["01/02/2024", "01/03/2024", "01/04/2024"]}
+    with pytest.raises(UserError, match="--time_format='%d/%m/%Y' or --time_format='%m/%d/%Y'"):
+        times_of(columns)
+    assert times_of(columns, "%d/%m/%Y").shown()[1] == pd.Timestamp("2024-03-01")
+
+
+def test_one_format_holds_for_a_column():
+    texts = [*DAYS.strftime("%d/%m/%Y")[:5], "02/25/2024", *DAYS.strftime("%d/%m/%Y")[6:]]
+    with pytest.raises(UserError, match="row 5, column date: '02/25/2024'"):
+        times_of({"date": texts})
+
+
+@pytest.mark.parametrize("start", ["2024-03-30 20:00", "2024-10-26 20:00"])
+@pytest.mark.parametrize("with_offsets", [True, False])
+def test_hours_stay_even_when_the_clocks_change(start, with_offsets):
+    local = pd.date_range(start, periods=12, freq="h", tz="Europe/Berlin")
+    if with_offsets:
+        times = times_of({"time": [stamp.isoformat() for stamp in local]})
+    else:
+        times = times_of({"time": local.strftime("%Y-%m-%d %H:%M")}, timezone="Europe/Berlin")
+    assert list(times.shown()) == list(local)
+    assert list(times.values.view("datetime64[us]")) == list(local.tz_localize(None))
+
+
+FREQUENCIES = ["s", "10min", "h", "D", "B", "W", "4W", "MS", "ME", "QS", "QE", "YS", "YE"]
+
+
+@given(
+    st.sampled_from(FREQUENCIES), st.dates(pd.Timestamp("1950").date(), pd.Timestamp("2040").date())
+)
+def test_a_clock_goes_on_as_pandas_would(frequency, start):
+    stamps = pd.date_range(start, periods=40, freq=frequency)
+    known = times_of({"time": stamps[:20].delete(7)})
+    clock = infer_clock(known, np.ones(18, bool))
+    assert list(clock.advance(known.take([-1] * 20), np.arange(1, 21)).shown()) == list(stamps[20:])
+    assert np.diff(clock.position(known)).round(3).tolist() == [1] * 6 + [2] + [1] * 11

@@ -1,0 +1,91 @@
+"""Real processes: stopped, killed, and on other numbers of devices."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+
+import seqjax
+from seqjax.training import folder
+from seqjax.training.checkpoints import best_weights
+
+
+def weights(run):
+    return np.concatenate([np.ravel(leaf) for leaf in best_weights(run / "checkpoints")])
+
+
+def stop_in_training(process, history, number):
+    before = history.read_text() if history.exists() else ""
+    deadline = time.monotonic() + 120
+    while not history.exists() or history.read_text() == before:
+        assert process.poll() is None and time.monotonic() < deadline, process.communicate()
+        time.sleep(0.005)
+    process.send_signal(number)
+    return process.communicate()[1]
+
+
+def test_a_stopped_and_then_killed_run_ends_as_an_unbroken_one(
+    launch, cli, weather_csv, tiny, tmp_path
+):
+    flags = tiny | {"data": weather_csv, "epochs": 150, "patience": 0, "dropout": 0.2}
+    flags |= {"schedule": "plateau", "recurrent_dropout": 0.2}
+    broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
+    assert launch("forecast", out=unbroken, **flags).wait() == 0
+
+    process = launch("forecast", out=broken, **flags)
+    assert f"seqjax resume {broken}" in stop_in_training(
+        process, broken / "history.csv", signal.SIGINT
+    )
+    assert process.returncode == 130
+    stop_in_training(launch("resume", broken), broken / "history.csv", signal.SIGKILL)
+    assert not (broken / "metrics.json").exists()
+    assert launch("resume", broken).wait() == 0
+
+    np.testing.assert_array_equal(weights(broken), weights(unbroken))
+    timeless = [
+        [r.rpartition(",")[0] for r in (p / "history.csv").read_text().split()]
+        for p in (broken, unbroken)
+    ]
+    assert timeless[0] == timeless[1]
+
+
+def test_three_devices_give_the_weights_of_two(launch, weather_csv, tiny, tmp_path):
+    flags = tiny | {"data": weather_csv, "dropout": 0.2, "recurrent_dropout": 0.2}
+    three = launch(
+        "forecast", out="three", env={"JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}, **flags
+    )
+    seqjax.train("forecast", out="here", **flags)
+    assert "Running on 3 x cpu" in three.communicate()[1]
+    np.testing.assert_allclose(weights(tmp_path / "three"), weights(tmp_path / "here"), atol=2e-5)
+
+
+def test_a_folder_is_never_replaced_by_accident(cli, weather, weather_csv, tiny, tmp_path):
+    flags = tiny | {"data": weather_csv, "out": "run"}
+    assert cli("forecast", **flags)[0] == 0
+    (tmp_path / "run/mine.txt").write_text("my notes")
+    assert "already finished" in cli("forecast", **flags)[2]
+    assert "--epochs was 2" in cli("forecast", **flags | {"epochs": 3})[2]
+    assert cli("forecast", "--overwrite", **flags | {"target": "absent"})[0] == 2
+    assert seqjax.load("run").finished
+    weather[:-1].to_csv(weather_csv, index=False)
+    assert "other data" in cli("forecast", **flags)[2]
+    with folder.locked(tmp_path / "run"):
+        assert "Another process" in cli("forecast", "--overwrite", **flags)[2]
+    assert cli("forecast", "--overwrite", **flags)[0] == 0
+    assert (tmp_path / "run/mine.txt").read_text() == "my notes"
+
+
+def test_a_folder_of_another_program_is_left_alone(cli, weather_csv, tiny, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    status, _, notes = cli("forecast", "--overwrite", data=weather_csv, out=".", **tiny)
+    assert (status, (tmp_path / "config.json").read_text()) == (2, "{}")
+    assert "is not a run" in notes
+
+
+def test_a_damaged_checkpoint_is_named(weather, tiny, tmp_path):
+    seqjax.train("forecast", data=weather, out="run", **tiny)
+    for file in (tmp_path / "run/checkpoints").rglob("d/*"):
+        file.write_bytes(file.read_bytes()[:10])
+    with pytest.raises(seqjax.UserError, match="checkpoint .* is damaged"):
+        seqjax.load("run").predict(weather)
