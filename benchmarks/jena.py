@@ -73,9 +73,8 @@ def main() -> None:
     }
     print("| | seconds | ratio | test MAE |\n|---|--:|--:|--:|")
     for name, turns in results.items():
-        print(
-            f"| {name} | {seconds[name]:.1f} | {seconds[name] / seconds['seqjax']:.2f} | {turns[0]['mae']:.3f} |"
-        )
+        ratio = seconds[name] / seconds["seqjax"]
+        print(f"| {name} | {seconds[name]:.1f} | {ratio:.2f} | {turns[0]['mae']:.3f} |")
 
 
 if __name__ == "__main__":

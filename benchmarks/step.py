@@ -55,9 +55,9 @@ def main() -> None:
                 times = race(contenders, Case(cell, *shape, dropout), options.turns)
                 own, peer = times.pop("seqjax"), min(times, key=times.get)
                 ratios.append(times[peer] / own)
-                sizes = ", ".join(map(str, shape))
+                row = f"{cell} | {', '.join(map(str, shape))} | {own:.1f} | {times[peer]:.1f}"
                 print(
-                    f"| {cell} | {sizes} | {own:.1f} | {times[peer]:.1f} | {peer} | {ratios[-1]:.2f} |",
+                    f"| {row} | {peer} | {ratios[-1]:.2f} |",
                     flush=True,
                 )
         print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.2f}")

@@ -31,7 +31,7 @@ def environment(peer: bool) -> dict[str, str]:
 
 
 def serve(build: Callable[[Case, np.ndarray, np.ndarray], Callable[[int], None] | None]) -> None:
-    """Answers each case on standard input with milliseconds a step, or null if it has no such step."""
+    """Answers each case on standard input with milliseconds a step, or null if it cannot."""
 
     @functools.lru_cache(maxsize=1)
     def warmed_up(case: Case) -> Callable[[int], None] | None:

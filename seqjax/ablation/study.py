@@ -55,9 +55,7 @@ def ablate(
         note(line)
     if study.dry_run:
         print(*(checked.arm.name for checked in plan.arms), sep="\n")
-        note(
-            f"{count(len(plan.arms), 'arm')} with {count(study.seeds, 'seed')} each; nothing was trained."
-        )
+        note(f"{count(len(plan.arms), 'arm')} of {count(study.seeds, 'seed')}; none was trained.")
         return None
     path = (
         Path(given["out"]).expanduser() if given.get("out") else folder.new_folder(f"ablate-{task}")
@@ -86,9 +84,7 @@ def _train_missing(task: Task, plan: Plan, study: AblationConfig, path: Path) ->
         if not (out / "metrics.json").exists() and not (out / _DIVERGED).exists()
     }
     total = len(plan.arms) * study.seeds
-    note(
-        f"{count(len(plan.arms), 'arm')}, {count(total, 'run')}, {len(missing):,} to train, in {path}"
-    )
+    note(f"{count(total, 'run')}, {len(missing):,} to train, in {path}")
     for done, (config, failure) in enumerate(
         run_all(task, list(missing), plan.sources, study.workers), 1
     ):

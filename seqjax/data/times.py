@@ -238,7 +238,9 @@ def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -
                 f"{table.name}, row {table.row_number(row)}, column {column}: {text!r} is not "
                 f"written like the other times ({spelling}). Correct it, or give --time_format."
             )
-    minutes = None if offsets is None else np.append(offsets.fillna(0), 0).astype(np.int16)[codes]
+    minutes = None
+    if offsets is not None:
+        minutes = np.append(offsets.fillna(0), 0).astype(np.int16)[codes]
     return Times(values, True, minutes, spelling, ("Buddhist-era years converted",) * buddhist)
 
 

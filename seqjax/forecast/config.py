@@ -67,6 +67,7 @@ class AidsConfig(Settings):
     calendar: bool = setting(True, "Add the time of day, week and year as inputs.")
     from_last: bool = setting(True, "Predict the change from the last value.")
     changes: bool = setting(True, "Add each column's step-to-step change as an input.")
+    shortcut: bool = setting(True, "Add a linear map from each target's own past to its forecast.")
     window_scaling: bool | None = setting(
         None, "Scale each window by its own mean and spread. Left to us, on if the level drifts."
     )
@@ -77,7 +78,6 @@ class AidsConfig(Settings):
         at_least=0,
         at_most=16_384,
     )
-    shortcut: bool = setting(False, "x")
     independent: bool = setting(False, "Forecast each target from its own past, with one model.")
 
 
@@ -164,7 +164,12 @@ class ForecastConfig(
         if self.model in BASELINES:
             without(model, *NetworkConfig.names(), *OptimizerConfig.names(), "tensorboard")
             without(model, "teacher_forcing", "loss", "from_last", "changes", "patch", "embedding")
-            without(model, "difference", *(() if self.strategy == "single" else ["strategy"]))
+            without(
+                model,
+                "shortcut",
+                "difference",
+                *(() if self.strategy == "single" else ["strategy"]),
+            )
         if self.model in ("last_value", "seasonal_naive"):
             without(
                 model, *TransformsConfig.names(), *AidsConfig.names(), "features", "future", "refit"

@@ -7,7 +7,7 @@ from seqjax.data.times import MINUTE
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.panel import Grid
 
-_MOST_RECURRENT_STEPS = 32
+_RECURRENT_STEPS = 16
 _LONGEST_DEFAULT_HORIZON = 144
 
 
@@ -26,7 +26,7 @@ def fill_windows(config: ForecastConfig, grid: Grid, bounds: np.ndarray) -> Fore
 
     wanted = max(4 * min(cycle, 48), 2 * horizon, 24)
     lookback = config.lookback or max(min(wanted, (train // rate - horizon) // 3), 1)
-    patch = config.patch or -(-lookback // _MOST_RECURRENT_STEPS)
+    patch = config.patch or max(lookback // _RECURRENT_STEPS, 1)
     if config.lookback:
         patch = config.patch or max(p for p in range(1, patch + 1) if lookback % p == 0)
     else:

@@ -1,4 +1,4 @@
-"""The two halves of a forecasting network: one reads the window, the other gives the steps."""
+"""The parts of a forecasting network: one reads the window, and the others give the steps."""
 
 from typing import Any
 
@@ -80,3 +80,27 @@ class Head(nnx.Module):
         ahead = known[..., : self.future]
         mixed = jax.nn.relu(self.from_state(state)[..., None, :] + self.from_future(ahead))
         return outputs + self.effect(jnp.concatenate([mixed, ahead], axis=-1)).reshape(shape)
+
+
+class Shortcut(nnx.Module):
+    """A linear map from a column's own past to its steps ahead, as in LSTNet (Lai et al. 2018).
+
+    It copies a season or extends a trend at any amplitude, which a bounded state does badly.
+    """
+
+    def __init__(self, lookback: int, steps: int) -> None:
+        self.kernel = nnx.Param(np.zeros((lookback, steps), np.float32))
+
+    def __call__(
+        self,
+        past: Float[Array, "batch lookback column"],
+        levels: Float[Array, "batch origin column"],
+        origins: range,
+    ) -> Float[Array, "batch origin step column"]:
+        """`origins` says how many rows of `past` each forecast may see."""
+        lookback, first = past.shape[1], past[:, :1]
+        padded = jnp.pad(self.kernel[...], ((0, lookback), (0, 0)))
+        kernels = jnp.stack([padded[lookback - seen :][:lookback] for seen in origins])
+        # kernels @ (past - level), without a copy of the past for each origin.
+        moves = jnp.einsum("blc,ols->bosc", past - first, kernels)
+        return moves - jnp.einsum("boc,os->bosc", levels - first, kernels.sum(axis=1))

@@ -8,14 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from seqjax.cells.table import find_cell
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.framing import Forecast, Frame
-from seqjax.forecast.network import Encoder, Head
+from seqjax.forecast.network import Encoder, Head, Shortcut
 from seqjax.forecast.windows import Answers, Geometry, Window
-from seqjax.layers.basic import Dense, Keys, Rate, branch
+from seqjax.layers.basic import Keys, Rate, branch
 from seqjax.layers.recurrent import Recurrent
 
 
@@ -34,7 +34,8 @@ class Direct(nnx.Module):
         self.encoder = Encoder(config, geometry, rng)
         shape = (*self.given_at_once(), 2 if config.quantiles else 1)
         self.head = Head(self.head_inputs(config), shape, geometry.future, rng)
-        self.shortcut = Dense(geometry.lookback, shape[0], rng, gain=0) if config.shortcut else None
+        steps = geometry.horizon if config.strategy == "encoder_decoder" else shape[0]
+        self.shortcut = Shortcut(geometry.lookback, steps) if config.shortcut else None
 
     def given_at_once(self) -> tuple[int, int]:
         """The steps and columns that come from one state."""
@@ -61,10 +62,22 @@ class Direct(nnx.Module):
         given = self.encoder.framing.read(
             self.head(encoded.last, window.known[:, rows]), at(frame, -1)
         )
+        return given._replace(
+            point=given.point + self._linear(window, at(frame, slice(-1, None)))[:, 0]
+        )
+
+    def _linear(self, window: Window, frame: Frame) -> Float[Array, "batch origin step column"]:
+        """What the shortcut adds at the window's last recurrent steps, those that `frame` has."""
+        (batch, count, _), (_, columns, _) = frame.level.shape, self.head.shape
         if not self.shortcut:
-            return given
-        own = (window.past - frame.level[:, -1:])[..., : given.point.shape[-1]]
-        return given._replace(point=given.point + self.shortcut(own.swapaxes(1, 2)).swapaxes(1, 2))
+            return jnp.zeros((batch, count, 1, columns))
+        origins = self._origins()[-count:]
+        return self.shortcut(window.past[..., :columns], frame.level[..., :columns], origins)
+
+    def _origins(self) -> range:
+        """The rows that have been read after each recurrent step."""
+        patch = self.encoder.framing.patch
+        return range(patch, self.geometry.lookback + 1, patch)
 
 
 class Recursive(Direct):
@@ -95,17 +108,17 @@ class Seq2Seq(Direct):
 
     def practise(self, window: Window, answers: Answers, keys: Keys) -> tuple[Forecast, Answers]:
         encoded, frame = self.encoder(window, keys)
-        patch, geometry = self.encoder.framing.patch, self.geometry
+        geometry = self.geometry
 
         def horizons(array: Array) -> Array:
-            firsts = range(patch, geometry.lookback + 1, patch)
             return jnp.stack(
-                [array[:, first : first + geometry.horizon] for first in firsts], axis=1
+                [array[:, first : first + geometry.horizon] for first in self._origins()], axis=1
             )
 
         outputs = self.head(encoded.outputs, horizons(window.known[..., : geometry.future]))
         wanted = jax.tree.map(horizons, at(answers, ..., slice(geometry.targets)))
-        return self.encoder.framing.read(outputs, frame), wanted
+        given = self.encoder.framing.read(outputs, frame)
+        return given._replace(point=given.point + self._linear(window, frame)), wanted
 
 
 class EncoderDecoder(Direct):
@@ -144,19 +157,20 @@ class EncoderDecoder(Direct):
 
         def patches(array: Array) -> Array:
             spare = steps * framing.patch - geometry.horizon
-            ahead = jnp.pad(array[:, geometry.lookback :], ((0, 0), (0, spare), (0, 0)))
+            ahead = jnp.pad(array[:, -geometry.horizon :], ((0, 0), (0, spare), (0, 0)))
             return ahead.reshape(batch, steps, framing.patch, array.shape[-1]).swapaxes(0, 1)
 
         def step(carried: tuple, inputs: tuple) -> tuple[tuple, Forecast]:
-            (states, before), (time, known, truth) = carried, inputs
+            (states, before), (time, known, linear, truth) = carried, inputs
             shown = (before - frame.level[:, None]) / frame.unit[:, None]
             x = jnp.concatenate([shown, known], axis=-1).reshape(batch, -1)
             output, states = self.decoder.step(x, states, branch(keys, 1), time)
             start = frame._replace(level=before[:, -1]) if framing.difference else frame
             given = framing.read(self.head(output, known), start)
+            given = given._replace(point=given.point + linear)
             if truth is None:
                 return (states, given.point), given
-            toss = functools.partial(jax.random.bernoulli, p=self.teacher_forcing[...])
+            toss: Any = functools.partial(jax.random.bernoulli, p=self.teacher_forcing[...])
             forced = jax.vmap(toss)(branch(branch(keys, 2), time))[:, None, None] & truth.observed
             return (states, jnp.where(forced, truth.values, given.point)), given
 
@@ -165,7 +179,9 @@ class EncoderDecoder(Direct):
         layers = [encoded.states[i : i + ways] for i in range(0, len(encoded.states), ways)]
         states = [jax.tree.map(lambda *both: sum(both) / ways, *layer) for layer in layers]
         last_patch = window.past[:, -framing.patch :, : geometry.targets]
-        inputs = jnp.arange(steps), patches(window.known), jax.tree.map(patches, answers)
+        linear = self._linear(window, at(frames, slice(-1, None)))[:, 0]
+        linear = jnp.broadcast_to(linear, (batch, geometry.horizon, geometry.targets))
+        inputs = jnp.arange(steps), *jax.tree.map(patches, (window.known, linear, answers))
         _, given = jax.lax.scan(step, (states, last_patch), inputs)
         joined = jax.tree.map(lambda a: a.reshape(batch, -1, geometry.targets), _batch_first(given))
         return at(joined, slice(geometry.horizon))

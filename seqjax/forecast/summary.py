@@ -12,7 +12,14 @@ from seqjax.report.plots import Chart, Figure, Line
 from seqjax.terminal import note
 from seqjax.training.descent import Skeleton
 
-_SWITCHES: tuple[str, ...] = ("calendar", "from_last", "changes", "window_scaling", "independent")
+_SWITCHES: tuple[str, ...] = (
+    "calendar",
+    "from_last",
+    "changes",
+    "shortcut",
+    "window_scaling",
+    "independent",
+)
 _SWITCHES += ("log", "detrend", "deseasonalize", "difference")
 
 
@@ -29,6 +36,7 @@ def announce(problem: Problem, model: Model) -> int:
     aids = [name for name in _SWITCHES if getattr(config, name) and name not in off]
     aids += [f"patch={config.patch}"] * (config.patch != 1)
     aids += [f"embedding={config.embedding}"] * bool(config.embedding)
+    aids += [f"average={config.average}"] * bool(config.average)
     note(f"Aids: {', '.join(aids) or 'none'}. Loss: {config.loss}.")
     shape = (config.batch_size or 1) * model.copies, encoder.steps, encoder.inputs
     note(

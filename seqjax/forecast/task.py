@@ -38,7 +38,7 @@ __all__ = ["FILES", "Predictor", "prepare", "read", "train"]
 
 FILES = (*fitted.FILES, "ridge.npz", "intervals.json", "forecast.csv", "refit")
 # Neighbouring windows say nearly the same, so an epoch is validated on a fixed sample of them.
-_VALIDATION_WINDOWS = 2048
+_VALIDATION_WINDOWS = 8192
 _last_baselines: dict[tuple, tuple[Ridge, dict[str, Any]]] = {}
 
 
@@ -100,7 +100,9 @@ def _fit(
     """Trains on `origins`, with validation if `seasonal` gives its MASE scale."""
     assert config.batch_size and config.epochs and config.steps_per_epoch
     dataset, batch_size = problem.dataset, config.batch_size
-    sample, name = thinned(problem.origins["valid"], _VALIDATION_WINDOWS), deciding_score(dataset)
+    cost = 8 if config.strategy == "recursive" else model.copies
+    sample = thinned(problem.origins["valid"], max(_VALIDATION_WINDOWS // cost, 1024))
+    name = deciding_score(dataset)
 
     def validate(params: Any) -> dict[str, float]:
         assert seasonal is not None

@@ -119,7 +119,7 @@ def origins_between(
     geometry: Geometry, starts: np.ndarray, first: np.ndarray, end: np.ndarray, useful: np.ndarray
 ) -> Int[np.ndarray, " window"]:
     """Origins whose whole horizon lies in steps [first, end) of their series, with a `useful`
-    row. The lookback may reach before `first`, but not before the series' start."""
+    row. The lookback may reach before `first`, but not out of the series."""
     lowest = np.maximum(first - geometry.rate, geometry.span - 1)
     counts = np.maximum(end - geometry.reach - lowest, 0)
     origins = np.arange(counts.sum()) + np.repeat(

@@ -32,7 +32,7 @@ class RunConfig(Settings):
 class OptimizerConfig(Settings):
     title = "Training"
 
-    optimizer: str = setting("adam", "The optimizer.", choices=tuple(OPTIMIZERS))
+    optimizer: str = setting("adamw", "The optimizer.", choices=tuple(OPTIMIZERS))
     learning_rate: float | None = setting(
         None,
         "The highest learning rate. By optimizer: "
@@ -46,7 +46,11 @@ class OptimizerConfig(Settings):
     beta1: float = setting(0.9, "adam, adamw: decay of the mean.", at_least=0, below=1)
     beta2: float = setting(0.999, "adam, adamw: decay of the mean square.", at_least=0, below=1)
     epsilon: float = setting(1e-7, "rmsprop, adam, adamw: guards the division.", above=0)
-    weight_decay: float = setting(0.01, "adamw: decay of the weight matrices.", at_least=0)
+    weight_decay: float | None = setting(
+        None,
+        "adamw: decay of the weight matrices; 300 over the batches in the data, at most 1.",
+        at_least=0,
+    )
     schedule: str = setting(
         "cosine",
         "cosine warms up, then falls to zero at the last epoch. plateau halves the rate after "
@@ -56,9 +60,8 @@ class OptimizerConfig(Settings):
     warmup_steps: int | None = setting(None, "cosine: steps of warm-up; 5% of all.", at_least=0)
     clip_norm: float = setting(1.0, "Largest gradient norm. 0 turns clipping off.", at_least=0)
     average: float = setting(
-        0.0,
-        "Validate and keep a moving average of the weights with this decay, such as 0.995. "
-        "0 turns it off.",
+        0.995,
+        "Validate and keep a moving average of the weights, with this decay. 0 turns it off.",
         at_least=0,
         below=1,
     )
@@ -96,6 +99,8 @@ class OptimizerConfig(Settings):
             self, batch_size=batch_size, steps_per_epoch=length, epochs=epochs
         ).filled(
             learning_rate=OPTIMIZERS[self.optimizer][0],
+            # Weights then fade over about one pass, so small data is held back the most.
+            weight_decay=min(round(300 / full_pass, 4), 1),
             warmup_steps=epochs * length // 20,
             patience=max(epochs // 2, 5),
         )

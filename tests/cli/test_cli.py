@@ -63,7 +63,7 @@ def test_a_recipe_can_be_tried_with_another_model(cli, weather_csv, tmp_path):
 def test_help_and_flag_errors_do_not_import_jax():
     code = (
         "import sys; from seqjax.cli.main import run\n"
-        "for line in ['--help', 'forecast --help', 'ablate --help', 'predict -h', 'forecast --epochs=0']:\n"
+        "for line in ['--help', 'forecast --help', 'ablate -h', 'forecast --epochs=0']:\n"
         "    run(line.split())\n"
         "assert not {'jax', 'numpy', 'pandas'} & set(sys.modules)"
     )

@@ -27,7 +27,7 @@ def problem(frame, **changes):
 
 def untrained(found):
     model = Model(found.config, found.dataset.geometry)
-    return NetworkForecaster(model, Skeleton.split(model)[1], 8)
+    return NetworkForecaster(model, [param + 0.01 for param in Skeleton.split(model)[1]], 8)
 
 
 def training_batch(found):
@@ -74,6 +74,8 @@ def test_seq2seq_is_causal_at_every_step(weather, model, aid):
         Model(found.config, found.dataset.geometry).strategy,
         training_batch(found),
     )
+
+    strategy.shortcut.kernel[...] += 0.1
 
     def said(past):
         return strategy.practise(window._replace(past=past), answers, KEYS)[0].point[0].sum((1, 2))

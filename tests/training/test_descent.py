@@ -28,7 +28,13 @@ class Centre(nnx.Module):
 
 def job(scores=None, **settings):
     """Full batches of 7, which do not divide among the devices. `scores` script validation."""
-    settings = {"schedule": "constant", "clip_norm": 0, "epochs": 5, "average": 0} | settings
+    settings = {
+        "optimizer": "adam",
+        "schedule": "constant",
+        "clip_norm": 0,
+        "epochs": 5,
+        "average": 0,
+    } | settings
     config = OptimizerConfig(**settings).sized_for(7, 7, 0)
     method, state, constants = start_descent(Centre(), Centre.loss, POINTS, config)
     script = iter(scores or ())
