@@ -96,7 +96,7 @@ def split_offsets(texts: pd.Series) -> tuple[pd.Series, pd.Series | None]:
         return texts, None
     codes, written = pd.factorize(texts.str.replace(rf"^.*?{_OFFSET}|^.*$", r"\2", regex=True))
     minutes = pd.Series([_minutes(offset) for offset in written]).to_numpy()[codes]
-    return texts.str.replace(_OFFSET, r"\1", regex=True), pd.Series(minutes)
+    return texts.str.replace(_OFFSET, r"\1", regex=True), pd.Series(minutes, texts.index)
 
 
 def _minutes(offset: str) -> float:
@@ -144,7 +144,12 @@ def _reads(text: str, spelling: str) -> bool:
 
 
 def _strptime(texts: pd.Series, spelling: str) -> pd.Series:
-    times = pd.to_datetime(texts, format=spelling, errors="coerce", cache=False).dt.as_unit("us")
+    # pandas makes a Python object of each text first, so a long column goes in pieces.
+    pieces = [texts.iloc[start : start + 100_000] for start in range(0, len(texts) or 1, 100_000)]
+    read = [
+        pd.to_datetime(piece, format=spelling, errors="coerce", cache=False) for piece in pieces
+    ]
+    times = pd.concat([piece.dt.as_unit("us") for piece in read])
     if "%y" in spelling:
         # strptime puts 00 to 68 in this century, which would send 1950 to 2050.
         times = times.where(~(times.dt.year > 2045), times - pd.DateOffset(years=100))

@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import collections
 import csv
 import gzip
 import hashlib
@@ -9,12 +10,15 @@ import lzma
 import re
 import warnings
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from seqjax.data import layout, numbers
+from seqjax.data.memory import release_memory
 from seqjax.data.sources import locate
 from seqjax.data.tables import Table
 from seqjax.errors import UserError
@@ -25,6 +29,7 @@ _COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _MARKS = {"point": ".", "comma": ","}
 _HEAD_BYTES = 1 << 19
+_ROWS_AT_A_TIME = 50_000
 
 
 def read_table(data: Data, encoding: str = "utf-8", decimal: str | None = None) -> Table:
@@ -118,9 +123,8 @@ def _read_delimited(
     plain = [is_plain(cells) for cells in columns]
     missing = [case(text) for text in numbers.MISSING for case in (str, str.upper)] + ["NaN"]
     with _opened(path) as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("error", pd.errors.ParserWarning)
-        frame = pd.read_csv(
+        pieces = pd.read_csv(
             file,
             sep=separator,
             decimal=mark or ".",
@@ -133,13 +137,29 @@ def _read_delimited(
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=True,
+            chunksize=_ROWS_AT_A_TIME,
+            low_memory=False,
         )
+        frame = _joined(pieces)
     for column in frame.columns[frame.dtypes == "object"]:
         # Text far down a column leaves it part numbers, part text. Make it all text again.
         frame[column] = frame[column].map(lambda cell: _respelled(cell, mark), na_action="ignore")
     frame.columns = found.names
     notes = found.notes + (["decimal commas"] if mark == "," else [])
     return _numbered(frame, found.skipped + 1), mark, notes
+
+
+def _joined(pieces: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """A column at a time, so that a large table is never in memory twice."""
+    parts = collections.defaultdict(list)
+    for piece in pieces:
+        for name in piece:
+            parts[name].append(piece[name].copy())
+    columns = {}
+    for name in list(parts):
+        columns[name] = pd.concat(parts.pop(name), ignore_index=True)
+        release_memory()
+    return pd.DataFrame(columns, copy=False)
 
 
 def _respelled(cell: object, mark: str | None) -> str:
@@ -182,14 +202,15 @@ def _tidied(table: Table) -> Table:
     for name in {name for name in names if names.count(name) > 1}:
         raise UserError(f"{table.name} has two columns named {name}. Rename one.")
     frame = frame.set_axis(names, axis=1)
-    empty, header = pd.Series(True, frame.index), pd.Series(len(names) > 1, frame.index)
-    for name in names:
-        if frame[name].dtype.kind == "O":
-            text = frame[name].astype("str").str.strip()
-            empty, header = empty & (text.isna() | (text == "")), header & (text == name)
-        else:
-            empty, header = empty & frame[name].isna(), header & False
-    useless = (empty | header).to_numpy()
+    texts = [name for name in names if frame[name].dtype.kind == "O"]
+    empty = np.ones(len(frame), bool)
+    for name in set(names) - set(texts):
+        empty &= frame[name].isna().to_numpy()
+    # Only rows without a number can be empty or a header, so few texts need a look.
+    cells = frame.loc[empty, texts].astype("str").apply(lambda column: column.str.strip())
+    is_header = (cells == texts).all(axis=1) & (len(texts) == len(names) > 1)
+    useless = empty.copy()
+    useless[empty] = (cells.fillna("") == "").all(axis=1) | is_header
     if useless.all():
         raise UserError(f"{table.name} has no rows of data.")
     return Table(frame, table.name, table.digest, table.decimal, table.notes).without(useless)

@@ -217,8 +217,9 @@ def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -
         return _from_stamps(cells.dt.to_timestamp())
     if cells.dtype.kind == "M" and cells.dt.year.median() < 2400:
         return _from_stamps(cells)
-    codes, written = table.labels(column)
-    texts, buddhist = dates.respell(pd.Series(written))
+    written = cells.astype("str").str.strip().reset_index(drop=True)
+    present = (written.str.len() > 0).to_numpy()
+    texts, buddhist = dates.respell(written if present.all() else written[present])
     texts, offsets = dates.split_offsets(texts)
     if not (spelling and strict):
         spelling = _choose_format(table, column, texts, spelling)
@@ -226,21 +227,21 @@ def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -
         stamps = dates.parse(texts, spelling.removesuffix("%z").strip())
     except (ValueError, re.error) as error:
         raise UserError(f"--time_format={spelling}: {error}") from error
-    values = np.append(_microseconds(stamps), NO_TIME)[codes]
+    values = np.full(len(cells), NO_TIME)
+    values[present] = _microseconds(stamps)
     unread = stamps.isna() if offsets is None else stamps.isna() | offsets.isna()
     # Totals and notes under the table have no time. Anywhere else, that is a mistake.
-    bad = np.flatnonzero(np.append(unread, False)[codes])
     last = np.flatnonzero(values != NO_TIME).max(initial=-1)
-    for row in bad:
-        text = written[codes[row]]
+    for row in stamps.index[unread]:
+        text = written[row]
         if row <= last or last < 0 or text[0].isdigit():
             raise UserError(
                 f"{table.name}, row {table.row_number(row)}, column {column}: {text!r} is not "
                 f"written like the other times ({spelling}). Correct it, or give --time_format."
             )
-    minutes = None
-    if offsets is not None:
-        minutes = np.append(offsets.fillna(0), 0).astype(np.int16)[codes]
+    minutes = (
+        None if offsets is None else offsets.reindex(written.index).fillna(0).to_numpy(np.int16)
+    )
     return Times(values, True, minutes, spelling, ("Buddhist-era years converted",) * buddhist)
 
 

@@ -1,5 +1,7 @@
 """The time of day, week and year, each as a sine and a cosine."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from seqjax.data.clock import DAY, HOUR, WEEK, YEAR, Clock
@@ -15,6 +17,8 @@ def cycles_to_learn(clock: Clock, training_steps: int) -> list[str]:
     return cycles[-3:]
 
 
-def calendar_features(times: Times, cycles: list[str]) -> list[np.ndarray]:
-    turns = [(times.values % CYCLES[name] / CYCLES[name]).astype(np.float32) for name in cycles]
-    return [wave(2 * np.float32(np.pi) * turn) for turn in turns for wave in (np.sin, np.cos)]
+def calendar_features(times: Times, cycles: list[str]) -> Iterator[np.ndarray]:
+    for name in cycles:
+        angle = (times.values % CYCLES[name] * (2 * np.pi / CYCLES[name])).astype(np.float32)
+        yield np.sin(angle)
+        yield np.cos(angle)

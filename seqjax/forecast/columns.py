@@ -10,6 +10,7 @@ from seqjax.errors import UserError
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.panel import Grid
 from seqjax.forecast.roles import MOST_LEVELS
+from seqjax.terminal import count
 
 # Loggers write these for "no reading". They count as such only far from a column's own values.
 _MARKERS: tuple[float, ...] = (-999999, -99999, -9999.9, -9999, -999.9, -999, -99.99, -99.9, -99)
@@ -47,8 +48,8 @@ class Category:
         ranked = sorted(zip(-counts, texts, strict=True))
         return cls(name, [text for negative, text in ranked[:MOST_LEVELS] if negative])
 
-    def one_hot(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-        """An empty cell, or a text that training did not see, is all zeros."""
+    def encode(self, grid: Grid, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """One-hot. An empty cell, or a text that training did not see, is all zeros."""
         codes, texts = grid.labels(self.name)
         level = np.append(pd.Index(self.levels).get_indexer(texts), -1)[codes]
         present = grid.rows >= 0
@@ -83,16 +84,26 @@ class Number:
         after_one[grid.starts] = False
         return outside & ~after_one
 
+    def encode(self, grid: Grid, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The scaled values with gaps filled from the past, and which were really there."""
+        values = self.measured(grid, notes)
+        if wild := np.flatnonzero(self.is_wild(values, grid)).tolist():
+            notes.append(f"{count(len(wild), 'wild value')} in {self.name} not used as input")
+            values[wild] = np.nan
+        values = self.compress(values)
+        values -= self.offset(grid)
+        values /= self.scale.spread[grid.series]
+        present = ~np.isnan(values)
+        # Before its first value, a column stands at its training mean.
+        return np.nan_to_num(values.astype(np.float32)[grid.latest(present), None]), present
+
     def offset(self, grid: Grid) -> np.ndarray:
         scale, series = self.scale, grid.series
         if not scale.slope.any() and scale.season.shape[1] == 1:
             return scale.centre[series]
-        trend = scale.slope[series] * (grid.position - scale.middle[series])
-        return (
-            scale.centre[series]
-            + trend
-            + scale.season[series, grid.position % scale.season.shape[1]]
-        )
+        position = grid.position(np.arange(len(series)))
+        trend = scale.slope[series] * (position - scale.middle[series])
+        return scale.centre[series] + trend + scale.season[series, position % scale.season.shape[1]]
 
     def compress(self, values: np.ndarray) -> np.ndarray:
         return values if self.shift is None else np.log(np.maximum(values, self.least) + self.shift)
@@ -152,12 +163,12 @@ def fit_scale(column: Number, grid: Grid, training: np.ndarray, config: Forecast
     rest = compressed - centre[series]
     slope, middle, season = np.zeros_like(centre), np.zeros_like(centre), np.zeros((len(centre), 1))
     if config.detrend and column.name in config.target:
-        middle = mean(grid.position[steps].astype(float))
-        time = grid.position[steps] - middle[series]
+        middle = mean(grid.position(steps).astype(float))
+        time = grid.position(steps) - middle[series]
         slope = mean(time * rest) / np.maximum(mean(time**2), 1e-9)
         rest = rest - slope[series] * time
     if config.deseasonalize and config.season and column.name in config.target:
-        phases = series * config.season + grid.position[steps] % config.season
+        phases = series * config.season + grid.position(steps) % config.season
         season = mean(rest, phases, len(centre) * config.season).reshape(-1, config.season)
         rest = rest - season.ravel()[phases]
     spread = deviation(rest, centre)
@@ -170,13 +181,13 @@ def fit_scale(column: Number, grid: Grid, training: np.ndarray, config: Forecast
     )
 
 
-def _fences(values: np.ndarray, series: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    stride = max(len(values) // (100_000 * count), 1)
+def _fences(values: np.ndarray, series: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    stride = max(len(values) // (100_000 * size), 1)
     groups = pd.Series(values[::stride]).groupby(series[::stride])
     # Rounding inwards leaves out at least the one highest and the one lowest value.
-    low = groups.quantile(0.001, interpolation="higher").reindex(range(count)).to_numpy()
-    high = groups.quantile(0.999, interpolation="lower").reindex(range(count)).to_numpy()
-    enough = np.bincount(series, minlength=count) >= 20
+    low = groups.quantile(0.001, interpolation="higher").reindex(range(size)).to_numpy()
+    high = groups.quantile(0.999, interpolation="lower").reindex(range(size)).to_numpy()
+    enough = np.bincount(series, minlength=size) >= 20
     margin = np.where(enough & (high > low), _FENCE * (high - low), np.inf)
     return np.nan_to_num(low) - margin, np.nan_to_num(high) + margin
 

@@ -6,6 +6,7 @@ import hashlib
 import numpy as np
 
 from seqjax.data.clock import Clock
+from seqjax.data.memory import release_memory
 from seqjax.data.tables import Table
 from seqjax.data.times import read_times
 from seqjax.errors import UserError, listing
@@ -60,6 +61,8 @@ def prepare(config: ForecastConfig, table: Table) -> Problem:
     _require_room(config, table, sizes, bounds)
 
     grid = panel.grid(ahead=sizes.reach)
+    del panel
+    release_memory()
     # A series with hardly any training rows is scaled by its first lookback, which is never scored.
     training = grid.before(np.maximum(bounds[1], np.minimum(sizes.span, grid.lengths)))
     features = tuple(sorted(config.features, key=lambda name: not table.is_numeric(name)))
@@ -130,6 +133,7 @@ def _panel(config: ForecastConfig, table: Table, clock: Clock | None, notes: lis
             table, config.time, config.time_format, config.timezone, strict=not clock
         )
         notes += times.notes
+        release_memory()
     keys = (*(config.time or ()), *config.series)
     compared = [
         c

@@ -6,13 +6,14 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from seqjax.data.clock import Clock
+from seqjax.data.memory import release_memory
 from seqjax.data.times import Times
 from seqjax.forecast.calendar import calendar_features
 from seqjax.forecast.columns import Category, Column, Number
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.panel import Grid
 from seqjax.forecast.windows import Geometry, Resident, Window, origins_between
-from seqjax.terminal import count
+from seqjax.training.devices import aligned_empty
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,38 +86,30 @@ def build_dataset(
     """`columns` are in the order of `Geometry`. One is converted at a time, to spare memory."""
     geometry = geometry_of(config, columns, cycles)
     size = len(grid.rows)
-    values = np.empty((size, geometry.past + geometry.known), np.float32)
+    values = aligned_empty((size, geometry.past + geometry.known), np.float32)
     observed, foreseen = np.empty((size, geometry.past), bool), np.ones(size, bool)
     units = np.ones((len(grid.names), geometry.past), np.float32)
-    truth, filled, offsets = np.empty((3, size, geometry.targets))
     at = 0
     for column in columns:
-        if isinstance(column, Category):
-            block, present = column.one_hot(grid)
-        else:
-            measured = column.measured(grid, notes)
-            wild = column.is_wild(measured, grid)
-            if wild.any():
-                notes.append(
-                    f"{count(wild.sum(), 'wild value')} in {column.name} not used as input"
-                )
-            present, offset = ~np.isnan(measured) & ~wild, column.offset(grid)
-            trusted, latest = np.where(present, measured, np.nan), grid.latest(present)
-            scaled = (column.compress(trusted) - offset) / column.scale.spread[grid.series]
-            # Before its first value, a column stands at its training mean.
-            block = np.nan_to_num(scaled[latest, None])
-            units[:, at : at + 1] = column.scale.unit[:, None]
-            if at < geometry.targets:
-                truth[:, at], offsets[:, at] = measured, offset
-                filled[:, at] = np.where(present[latest], trusted[latest], column.expand(offset))
+        block, present = column.encode(grid, notes)
         values[:, at : at + block.shape[1]] = block
         observed[:, at : at + block.shape[1]] = present[:, None]
+        if isinstance(column, Number):
+            units[:, at : at + 1] = column.scale.unit[:, None]
         if column.name in config.future:
             foreseen &= present
         at += block.shape[1]
+        release_memory()
     for index, wave in enumerate(calendar_features(grid.times, cycles)):
         values[:, at + index] = wave
     targets = [column for column in columns[: geometry.targets] if isinstance(column, Number)]
+    truth, filled, offsets = np.empty((3, size, geometry.targets))
+    for at, target in enumerate(targets):
+        truth[:, at], offsets[:, at] = target.measured(grid), target.offset(grid)
+        latest = grid.latest(observed[:, at])
+        filled[:, at] = np.where(
+            observed[latest, at], truth[latest, at], target.expand(offsets[:, at])
+        )
     resident = Resident(values, observed, grid.series, units)
     layout = grid.names, grid.starts, grid.lengths, grid.clock, grid.times
     return Dataset(config, geometry, resident, targets, *layout, truth, filled, offsets, foreseen)

@@ -64,7 +64,7 @@ class Fitted:
         Times alone cannot tell: another sensor has the same ones. The values must agree too.
         """
         index = self.index_of(grid.names)
-        steps = self.seen_at[index] - grid.position[grid.starts, None]
+        steps = self.seen_at[index] - grid.position(grid.starts)[:, None]
         inside = (steps >= 0) & (steps < grid.lengths[:, None])
         values = grid.numbers(self.columns[0].name)[
             np.where(inside, grid.starts[:, None] + steps, 0)
@@ -80,4 +80,4 @@ def probe(grid: Grid, target: str, ends: np.ndarray) -> tuple[np.ndarray, np.nda
     """`seen_at` and `seen_values` for a run that uses the first `ends` steps of each series."""
     steps = np.linspace(0, np.maximum(ends - 1, 0), _PROBES, axis=1).round().astype(int)
     rows = grid.starts[:, None] + steps
-    return grid.position[rows], grid.numbers(target)[rows]
+    return grid.position(rows), grid.numbers(target)[rows]

@@ -1,7 +1,6 @@
 """Puts a table's rows in order, and lays its series end to end on a regular grid of steps."""
 
 import dataclasses
-import functools
 import re
 from collections.abc import Sequence
 from typing import NoReturn
@@ -50,14 +49,10 @@ class Grid:
         marks[self.starts] = self.starts
         return np.maximum.accumulate(marks)
 
-    @functools.cached_property
-    def position(self) -> np.ndarray:
-        """Each step's number from a zero that is the same in every file."""
-        first = self.clock.position(self.times.take(self.starts))
-        return (
-            np.arange(len(self.rows))
-            + (np.floor(first + 0.5).astype(int) - self.starts)[self.series]
-        )
+    def position(self, steps: np.ndarray) -> np.ndarray:
+        """The steps' numbers from a zero that is the same in every file."""
+        first = np.floor(self.clock.position(self.times.take(self.starts)) + 0.5).astype(np.int64)
+        return steps + (first - self.starts)[self.series[steps]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,7 +80,7 @@ class Panel:
         anchor = np.maximum.accumulate(np.where(entries >= 0, steps, 0))
         times = self.clock.advance(self.times.take(entries[anchor]), steps - anchor)
         series = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-        rows = np.where(entries >= 0, self.rows[entries], -1)
+        rows = np.where(entries >= 0, self.rows[entries], -1).astype(np.int32)
         return Grid(self.table, self.clock, self.names, starts, self.lengths, series, rows, times)
 
 

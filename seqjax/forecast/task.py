@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from seqjax.data.batching import shuffled_batches
+from seqjax.data.memory import release_memory
 from seqjax.data.reading import Data, read_table
 from seqjax.data.tables import Table
 from seqjax.data.writing import to_csv
@@ -49,6 +50,7 @@ def read(config: ForecastConfig, data: Data) -> Table:
 def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
     config, dataset, origins = problem.config, problem.dataset, problem.origins
     problem.fitted.save(folder)
+    release_memory()
     seasonal = {"valid": seasonal_errors(dataset, problem.bounds[1])}
     seasonal["test"] = seasonal_errors(dataset, problem.bounds[2])
     ridge, baselines = _baselines(problem, seasonal)

@@ -118,7 +118,7 @@ def split_bounds(split: tuple[str, ...], lengths: np.ndarray) -> Int[np.ndarray,
 def origins_between(
     geometry: Geometry, starts: np.ndarray, first: np.ndarray, end: np.ndarray, useful: np.ndarray
 ) -> Int[np.ndarray, " window"]:
-    """Origins whose whole horizon lies in steps [first, end) of their series, with a `useful`
+    """Origins whose whole horizon is in steps [first, end) of their series, with a `useful`
     row. The lookback may reach before `first`, but not out of the series."""
     lowest = np.maximum(first - geometry.rate, geometry.span - 1)
     counts = np.maximum(end - geometry.reach - lowest, 0)
@@ -134,7 +134,7 @@ def origins_between(
 
 
 def thinned(origins: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` of the origins, always the same ones. Even spacing could lock onto a season."""
+    """A fixed random sample of the origins. Even spacing could lock onto a season."""
     if len(origins) <= most:
         return origins
     return np.sort(np.random.default_rng(0).choice(origins, most, replace=False))

@@ -1,6 +1,7 @@
 """One mesh over all devices, and the ways to run a function on it."""
 
 import functools
+import math
 import os
 from collections.abc import Callable
 from typing import Any
@@ -80,12 +81,17 @@ def map_batches(function: Callable, shared: Any, examples: Any, batch_size: int)
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
 
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An array that CPU devices can use in place. XLA copies any other for each of them."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % _ALIGNMENT
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
 def _aligned(array: Any) -> Any:
-    """XLA uses a host array in place, with no copy for each CPU device, only if it is aligned."""
     if not isinstance(array, np.ndarray) or array.ctypes.data % _ALIGNMENT == 0:
         return array
-    raw = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
-    start = -raw.ctypes.data % _ALIGNMENT
-    copy = raw[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy = aligned_empty(array.shape, array.dtype)
     copy[...] = array
     return copy
