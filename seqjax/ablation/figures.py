@@ -84,7 +84,7 @@ def _learning_curves(ranking: Ranking) -> Figure:
             band = values.min(axis=1), values.max(axis=1)
             lines.append(Line(name, np.arange(len(values)) + 1, values.mean(axis=1), band))
         charts += [Chart(lines, "epoch", column.replace("_", " ", 1))] * bool(lines)
-    caption = "Mean and range over seeds. Training losses differ in kind between strategies."
+    caption = "Mean and range over seeds. Each arm is measured on what its strategy learns."
     return Figure("Learning curves", charts, caption)
 
 

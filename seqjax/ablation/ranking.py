@@ -82,7 +82,8 @@ def _table(ranking: Ranking, title: str, lost: list[list[str]]) -> Table:
         gap = difference(valid, best)
         remark = "best" if is_best else "" if gap.excludes_zero else "within noise"
         remark = "one seed" if math.isnan(gap.margin) and not is_best else remark
-        seconds = np.mean([run.metrics["seconds"] for run in arm.runs])
+        # The median, since one seed also pays for compiling.
+        seconds = np.median([run.metrics["seconds"] for run in arm.runs])
         scores = [
             shown(estimate(valid)),
             "" if is_best else shown(gap, "+"),

@@ -7,7 +7,7 @@ from datetime import datetime
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from seqjax.data.numbers import THAI_DIGITS
+from seqjax.data.numbers import ASCII_DIGITS
 
 ISO = "ISO8601"
 BUDDHIST_ERA = 543
@@ -74,8 +74,8 @@ def respell(texts: pd.Series) -> tuple[pd.Series, bool]:
     were of the Buddhist era. They are converted first, since the two eras' leap years differ."""
     sample = "\n".join(sample_of(texts, 2000))
     thai_months = re.search("|".join(_THAI_MONTHS.values()), sample)
-    if sample != sample.translate(THAI_DIGITS):
-        texts = texts.str.translate(THAI_DIGITS)
+    if sample != sample.translate(ASCII_DIGITS):
+        texts = texts.str.translate(ASCII_DIGITS)
     for pattern, replacement in _RESPELLINGS:
         if re.search(pattern, sample, re.MULTILINE) or re.search(
             pattern, "\n".join(sample_of(texts)), re.M

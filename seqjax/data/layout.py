@@ -112,10 +112,14 @@ def _has_words(row: list[str], numeric: list[int]) -> bool:
 
 
 def _are_units(row: list[str], above: list[str]) -> bool:
-    """A second row of labels holds units, unless the first is a title, which fills fewer cells."""
-    return sum(map(bool, above)) >= sum(map(bool, row)) and not re.search(
-        r"\d{4}|:$", above[0] + above[-1]
+    """Of two rows of labels the lower is the header, unless it reads like units under names."""
+    named = sum(map(bool, above)) >= sum(map(bool, row))
+    unit = re.compile(
+        r"|[(\[].*[)\]]|[^\s(\[]*[%°/$€£฿²³][^\s]*|[a-z]{1,5}|[kMGh]?(Wh?|Pa|V|A|K|C|F)"
     )
+    units = sum(bool(unit.fullmatch(cell)) for cell in row)
+    is_title = re.search(r"\d{4}|:$", above[0] + " " + above[-1])
+    return named and not is_title and len(set(above)) == len(above) and units * 2 >= len(row)
 
 
 def _cell(row: list[str], index: int) -> str:

@@ -22,7 +22,9 @@ MISSING: tuple[str, ...] = (
 )
 MISSING += ("-", "--", "–", "—", "?", ".", "..", "...", "#div/0!", "#value!", "#ref!", "#num!")
 
-THAI_DIGITS = str.maketrans("๐๑๒๓๔๕๖๗๘๙０１２３４５６７８９−", "01234567890123456789-")
+ASCII_DIGITS = str.maketrans(
+    "๐๑๒๓๔๕๖๗๘๙０１２３４５６７８９．，／：－−", "0123456789" * 2 + ".,/:--"
+)
 _DECORATION = re.compile(r"^(?:R\$|US\$|[A-Z]{3}\s)|\s[A-Z]{3}$|[$€£¥￥฿₹₩元%'’\s]|บาท")
 _PATTERNS = {
     ".": re.compile(
@@ -38,7 +40,7 @@ def is_missing(cell: str) -> bool:
 
 def bare(cell: str) -> str:
     """The sign, digits and separators of a number."""
-    text = _DECORATION.sub("", cell.strip().translate(THAI_DIGITS))
+    text = _DECORATION.sub("", cell.strip().translate(ASCII_DIGITS))
     if text.startswith("(") and text.endswith(")"):
         return "-" + text[1:-1]
     return "-" + text[:-1] if text.endswith("-") else text

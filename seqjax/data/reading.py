@@ -6,6 +6,7 @@ import collections
 import csv
 import gzip
 import hashlib
+import io
 import lzma
 import re
 import warnings
@@ -53,7 +54,7 @@ def read_table(data: Data, encoding: str = "utf-8", decimal: str | None = None) 
         ) from error
     except Exception as error:  # Each format's library has its own kinds.
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
-        raise UserError(f"Could not read {name} as a table: {reason[:200]}") from error
+        raise UserError(f"{name} is not a well-formed table of its kind: {reason[:200]}") from error
     return _tidied(Table(frame, name, digest(path), mark, tuple(notes)))
 
 
@@ -72,14 +73,10 @@ def _read(
     except LookupError as error:
         raise UserError(f"--encoding={encoding} is not an encoding that Python knows.") from error
     if kind in (".jsonl", ".ndjson", ".json"):
-        with _opened(path) as file:
-            frame = pd.read_json(
-                file,
-                lines=True,
-                encoding=encoding,
-                dtype=False,
-                precise_float=True,
-            )
+        with io.TextIOWrapper(_opened(path), encoding) as file:
+            text = file.read()
+        lines = not text.lstrip().startswith("[")
+        frame = pd.read_json(io.StringIO(text), lines=lines, dtype=False, precise_float=True)
         return _numbered(frame, 1), mark or ".", []
     return _read_delimited(path, encoding, mark)
 
@@ -102,7 +99,7 @@ def _read_delimited(
     with _opened(path) as file:
         head = codecs.getincrementaldecoder(encoding)().decode(file.read(_HEAD_BYTES))
     if "\0" in head:
-        raise UnicodeError
+        raise UserError(f"{path.name} has NUL bytes: it is binary, or needs --encoding=utf-16.")
     if not head.strip(' \t\r\n,;|"'):
         raise UserError(f"{path.name} is empty.")
     csv.field_size_limit(max(csv.field_size_limit(), _HEAD_BYTES))

@@ -19,6 +19,17 @@ def plain_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def plain_label(text: str) -> str:
+    return plain_name(text).removesuffix(".")
+
+
+def merge_spellings(codes: np.ndarray, texts: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Labels in which Sun, sun and SUN. are one, under their commonest spelling."""
+    groups, _ = pd.factorize(texts.map(plain_label))
+    counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(texts)))
+    return np.append(groups, -1)[codes], texts[counts.groupby(groups).idxmax()]
+
+
 @dataclasses.dataclass(frozen=True)
 class Table:
     # Its index holds each row's number in the file, for messages.

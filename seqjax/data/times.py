@@ -112,7 +112,7 @@ def find_time_columns(table: Table, candidates: list[str]) -> tuple[str, ...]:
         values = table.numbers(column)
         values = values[~np.isnan(values)]
         cycles = date_part(column) not in (None, "year") and np.ptp(values) < 60 < len(values)
-        if len(values) and (values % 1 == 0).all() and not cycles:
+        if len(values) and not cycles and ((values % 1 == 0).all() or "date" in plain_name(column)):
             return (column,)
     return ()
 
@@ -150,6 +150,10 @@ def _from_numbers(table: Table, column: str) -> Times:
     values = table.numbers(column)
     present = ~np.isnan(values)
     known = values[present]
+    named_date = re.search("date|วันที่|日期", plain_name(column))
+    if named_date and len(known) and 10_000 < known.min() <= known.max() < 80_000:
+        stamps = pd.to_datetime(values, unit="D", origin="1899-12-30").round("s")
+        return Times(_microseconds(stamps), True, notes=("times are spreadsheet serial numbers",))
     if not len(known) or (known % 1).any():
         raise UserError(
             f"{table.name}, column {column}: times must be dates or whole numbers. Name another "

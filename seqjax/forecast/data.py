@@ -17,7 +17,7 @@ from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.dataset import Dataset, build_dataset
 from seqjax.forecast.fitted import Fitted, probe
 from seqjax.forecast.panel import Grid, Panel, arrange
-from seqjax.forecast.windows import PARTS, Geometry, split_bounds
+from seqjax.forecast.windows import PARTS, Geometry, origins_between, split_bounds
 from seqjax.settings import spell
 from seqjax.terminal import count
 
@@ -40,8 +40,21 @@ class Problem:
     def scored_on(self) -> str:
         """Equal for two runs if they are scored on the same windows of the same targets."""
         config, geometry = self.config, self.dataset.geometry
-        what = self.digest, config.target, config.series, geometry.horizon, geometry.rate
-        where = b"".join(self.origins[part].tobytes() for part in ("valid", "test"))
+        what = (
+            self.digest,
+            config.target,
+            config.series,
+            config.time,
+            geometry.horizon,
+            geometry.rate,
+        )
+        # Gaps are ignored here, since `single` loses other windows to them than the rest do.
+        starts, every = self.dataset.starts, np.ones(len(self.dataset.truth), bool)
+        parts = (
+            origins_between(geometry, starts, self.bounds[i], self.bounds[i + 1], every)
+            for i in (1, 2)
+        )
+        where = b"".join(origins.tobytes() for origins in parts)
         return hashlib.sha256(repr(what).encode() + where).hexdigest()[:16]
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from seqjax.data.clock import Clock
+from seqjax.data.tables import plain_label
 from seqjax.files import read_json, replacing, write_json
 from seqjax.forecast.columns import Category, Column, Number, Scale
 from seqjax.forecast.panel import Grid
@@ -56,7 +57,8 @@ class Fitted:
     def index_of(self, names: list[tuple[str, ...]]) -> np.ndarray:
         """Each series' place among those of the run, or -1."""
         places = {name: place for place, name in enumerate(self.names)}
-        return np.array([places.get(name, -1) for name in names])
+        plain = {tuple(map(plain_label, name)): place for name, place in places.items()}
+        return np.array([places.get(n, plain.get(tuple(map(plain_label, n)), -1)) for n in names])
 
     def steps_seen(self, grid: Grid) -> np.ndarray:
         """How many leading steps of each series in another file the run has learned from.

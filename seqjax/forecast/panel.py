@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from seqjax.data.clock import Clock, infer_clock
-from seqjax.data.tables import Table
+from seqjax.data.tables import Table, merge_spellings, plain_label
 from seqjax.data.times import NO_TIME, Times
 from seqjax.errors import UserError, listing
 from seqjax.terminal import count
@@ -36,8 +36,9 @@ class Grid:
         return np.where(self.rows >= 0, self.table.numbers(column, notes)[self.rows], np.nan)
 
     def labels(self, column: str) -> tuple[np.ndarray, pd.Index]:
-        codes, texts = self.table.labels(column)
-        return np.where(self.rows >= 0, codes[self.rows], -1), texts
+        """Each step's code, or -1, and the texts in their plain spelling."""
+        codes, texts = merge_spellings(*self.table.labels(column))
+        return np.where(self.rows >= 0, codes[self.rows], -1), texts.map(plain_label)
 
     def before(self, ends: np.ndarray) -> np.ndarray:
         """Marks the first `ends[s]` steps of each series s."""
@@ -94,7 +95,13 @@ def arrange(
     notes: list[str],
 ) -> Panel:
     """Sorts the rows and gives each its step. Rows of one time must agree in `compared`."""
-    series, names = _series_of(table, keys)
+    labels = [table.labels(key) for key in keys]
+    series, names = _series_of(labels, len(table.frame))
+    merged, fewer = _series_of([merge_spellings(*label) for label in labels], len(table.frame))
+    # Names that differ only in spelling are one series, unless both have a row at one time.
+    if times and len(fewer) < len(names) and _pairs(merged, times) == _pairs(series, times):
+        notes.append(f"{count(len(names) - len(fewer), 'other spelling')} of series names merged")
+        series, names = merged, fewer
     if times is None:
         times = Times(pd.Series(series).groupby(series).cumcount().to_numpy() + 1, dated=False)
     measured = np.any([~np.isnan(table.numbers(target)) for target in targets], axis=0)
@@ -141,11 +148,16 @@ def arrange(
     return Panel(table, clock, [names[code] for code in used], lengths, series, rows, steps, times)
 
 
-def _series_of(table: Table, keys: Sequence[str]) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+def _pairs(series: np.ndarray, times: Times) -> int:
+    return len(pd.DataFrame({"series": series, "time": times.instants}).drop_duplicates())
+
+
+def _series_of(
+    columns: list[tuple[np.ndarray, pd.Index]], rows: int
+) -> tuple[np.ndarray, list[tuple[str, ...]]]:
     """Each row's series, numbered in the natural order of their names, or -1."""
-    if not keys:
-        return np.zeros(len(table.frame), np.int32), [()]
-    columns = [table.labels(key) for key in keys]
+    if not columns:
+        return np.zeros(rows, np.int32), [()]
     codes = pd.DataFrame({index: codes for index, (codes, _) in enumerate(columns)})
     groups = codes.groupby(list(codes)).ngroup().to_numpy()
     firsts = codes.to_numpy()[np.unique(groups, return_index=True)[1]]

@@ -106,7 +106,8 @@ def _objection(grid: Grid, column: str, training: np.ndarray) -> str:
     numeric = table.is_numeric(column)
     values = grid.numbers(column)[in_file] if numeric else grid.labels(column)[0][in_file]
     present = values[~np.isnan(values)] if numeric else values
-    if len(present) < len(values) / 2:
+    # An empty text is a category of its own, as on the days that are no holiday.
+    if len(present) < len(values) / 2 or not numeric and (values >= 0).sum() < 3:
         return "mostly empty"
     if present.min() == present.max():
         return "constant"

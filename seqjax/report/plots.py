@@ -16,7 +16,7 @@ _STYLE: Any = {
     "svg.hashsalt": "seqjax",
     "text.parse_math": False,
     "font.family": "sans-serif",
-    "font.sans-serif": ["DejaVu Sans"],
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -32,6 +32,7 @@ class Line:
     y: Any
     band: tuple[Any, ...] | None = None
     muted: bool = False
+    points: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,14 +62,14 @@ def svg(charts: Sequence[Chart]) -> str:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         # Fixed margins, in inches: an automatic layout would draw everything twice.
-        width, height = 5.0 * columns + 1.6 * (columns == 1), 3.2 * rows
+        width, height, beside = 10.0, 3.2 * rows, columns == 1
         figure = matplotlib.figure.Figure(figsize=(width, height))
-        margins = {"left": 0.8 / width, "right": 1 - 0.15 / width, "wspace": 0.22, "hspace": 0.36}
+        margins = {"left": 0.08, "right": 0.68 if beside else 0.985, "wspace": 0.22, "hspace": 0.36}
         grid = figure.add_gridspec(
             rows, columns, bottom=0.5 / height, top=1 - 0.3 / height, **margins
         )
         for index, chart in enumerate(charts):
-            _draw(figure.add_subplot(grid[index]), chart)
+            _draw(figure.add_subplot(grid[index]), chart, beside)
         text = io.StringIO()
         figure.savefig(
             text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
@@ -77,14 +78,14 @@ def svg(charts: Sequence[Chart]) -> str:
     return drawn[drawn.index("<svg") :]
 
 
-def _draw(axes: Any, chart: Chart) -> None:
+def _draw(axes: Any, chart: Chart, legend_beside: bool) -> None:
     handles, coloured = [], 0
     for index, line in enumerate(chart.lines):
         colour, dashes = _COLOURS[coloured % len(_COLOURS)], _DASHES[coloured // len(_COLOURS) % 4]
         if line.muted:
             colour, dashes = "#666666", _DASHES[(index - coloured) % 4]
         coloured += not line.muted
-        as_points = bool(chart.categories) or len(line.x) == 1
+        as_points = line.points or bool(chart.categories) or len(line.x) == 1
         style = {"marker": "o", "linestyle": ""} if as_points else {"linestyle": dashes}
         handles += axes.plot(line.x, line.y, color=colour, linewidth=1.4, **style)
         if line.band and as_points:
@@ -104,4 +105,5 @@ def _draw(axes: Any, chart: Chart) -> None:
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     if len(handles) > 1:
         labels = [printable(line.label) for line in chart.lines]
-        axes.legend(handles, labels, fontsize=8, framealpha=0.7, edgecolor="none")
+        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if legend_beside else {}
+        axes.legend(handles, labels, **place, fontsize=8, framealpha=0.7, edgecolor="none")

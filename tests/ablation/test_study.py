@@ -88,6 +88,7 @@ def test_only_what_is_missing_is_trained(ablate, cli, weather, weather_csv, tmp_
 
 def test_unlike_arms_are_ranked_apart_and_single_at_the_last_step(weather):
     arms = {"ridge": {"model": "ridge"}, "single": {"model": "last_value", "strategy": "single"}}
+    weather = weather.drop(280)
     arms["longer"] = {"model": "ridge", "horizon": 6}
     results = seqjax.ablate(
         "forecast", data=weather, target="temp", horizon=4, arms=arms, seeds=1, workers=1

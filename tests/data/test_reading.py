@@ -24,6 +24,9 @@ SAVED_AS = {
     "title": "Sales, by day\n\n" + CLEAN,
     "title padded by a spreadsheet": "Sales,,\n,,\n" + CLEAN,
     "units": CLEAN.replace("shop\n", "shop\ndate,baht,name\n"),
+    "groups above the header": "When,Figures,Place\n"
+    + CLEAN.title().replace(",Na", ",NA").replace(",B", ",b"),
+    "full-width digits": CLEAN.replace("1234.5", "１２３４．５"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,\n"),
     "spaces and case": CLEAN.replace("day,sales,shop", " Day , SALES ,Shop").replace(",b", ", b "),
     "trailing separators": CLEAN.replace("\n", ",\n"),
@@ -52,7 +55,7 @@ def test_text_files_as_people_save_them(tmp_path, way):
     assert_is_the_clean_table(read(tmp_path, SAVED_AS[way]))
 
 
-@pytest.mark.parametrize("name", ["t.csv.gz", "t.zip", "t.parquet", "t.jsonl", "T.XLSX"])
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.zip", "t.parquet", "t.jsonl", "t.json", "T.XLSX"])
 def test_other_formats(tmp_path, name):
     frame = read(tmp_path, CLEAN).frame
     if name == "t.csv.gz":
@@ -63,8 +66,8 @@ def test_other_formats(tmp_path, name):
             archive.writestr("__MACOSX/._t.csv", "")
     elif name == "t.parquet":
         frame.reset_index(drop=True).to_parquet(name)
-    elif name == "t.jsonl":
-        frame.to_json(name, orient="records", lines=True)
+    elif ".json" in name:
+        frame.to_json(name, orient="records", lines=name == "t.jsonl")
     else:
         with (tmp_path / name).open("wb") as file, pd.ExcelWriter(file, engine="openpyxl") as book:
             pd.DataFrame([["Read me"]]).to_excel(

@@ -45,6 +45,7 @@ def test_spellings(stamps, spelling):
         {"ปี": HOURS.year + 543, "เดือน": HOURS.month, "วัน": HOURS.day, "ชั่วโมง": HOURS.hour},
         {"when": HOURS.strftime("%d/%m/%Y %H:%M").str.removesuffix(" 00:00")},
         {"when": HOURS.strftime("%d/%m/2567 %H:%M")},
+        {"date": (HOURS - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)},
         {"timestamp": HOURS.as_unit("s").astype("int64")},
     ],
     ids=",".join,

@@ -165,3 +165,13 @@ def test_resolved_settings_resolve_to_themselves(weather_csv):
         first.time,
     )
     assert prepare(first, read_table(weather_csv)).config == first
+
+
+def test_spellings_of_one_label_are_merged_unless_they_are_two_series(weather):
+    frame = weather.assign(id="Köln", sky=np.tile(["rain", "sun"], 150))
+    messy = changed(changed(frame, "id", [5], "KÖLN "), "sky", [3], "Ｓun.")
+    found = problem(messy, series="id")
+    assert_same_inputs(found, problem(frame, series="id"))
+    assert found.dataset.names == [("Köln",)]
+    two = pd.concat([weather.assign(id="a"), weather.assign(id="A")])
+    assert problem(two, series="id").dataset.names == [("A",), ("a",)]

@@ -1,0 +1,41 @@
+import importlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from seqjax.cli.comparing import AblateFlags
+from seqjax.cli.flags import parse
+from seqjax.forecast.config import ForecastConfig
+
+EXPERIMENTS = Path(__file__).parents[2] / "experiments"
+
+
+@pytest.fixture
+def study(monkeypatch):
+    monkeypatch.syspath_prepend(EXPERIMENTS / "studies")
+    return importlib.import_module
+
+
+@pytest.mark.parametrize(
+    "recipe", sorted(EXPERIMENTS.glob("*/*.flags")), ids=lambda path: path.stem
+)
+def test_every_flag_of_a_recipe_has_an_effect(recipe):
+    flags = parse([f"--flagfile={recipe}"], ForecastConfig, AblateFlags).recipe
+    base = {name: value for name, value in flags.items() if name not in AblateFlags.names()}
+    assert base and ForecastConfig.create({}, base)[1] == {}
+
+
+def test_the_rnn_worked_by_hand_agrees_with_the_library(study):
+    hand, library = study("by_hand").by_hand(), study("by_hand").by_library()
+    np.testing.assert_allclose(hand[:2], library[:2], rtol=1e-4)
+    assert hand[2] == pytest.approx(library[2], rel=1e-4)
+
+
+def test_an_lstm_carries_a_gradient_further_than_a_plain_rnn(study):
+    norms = study("gradient_distance").gradient_norms
+    assert norms("lstm")[60] > 1000 * norms("rnn")[60]
+
+
+def test_a_gru_learns_to_add(study):
+    assert study("adding").final_error("gru", 20) < 0.01
