@@ -19,9 +19,8 @@ if __name__ == "__main__":
         steps = np.flatnonzero(np.isfinite(loss_sum + norm))
         losses.append(Line(label, steps + 1, (loss_sum / weight)[steps]))
         norms.append(Line(label, steps + 1, norm[steps]))
-        print(
-            f"{label}: {len(steps)} finite steps, highest loss {losses[-1].y.max():.3g}, last {losses[-1].y[-1]:.3g}"
-        )
+        highest, last = losses[-1].y.max(), losses[-1].y[-1]
+        print(f"{label}: {len(steps)} finite steps, highest loss {highest:.3g}, last {last:.3g}")
     save(
         __file__,
         Chart(losses, "step", "loss", log_y=True),

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterable
 from datetime import datetime
 
 import pandas as pd
@@ -11,6 +12,7 @@ from seqjax.data.numbers import ASCII_DIGITS
 
 ISO = "ISO8601"
 BUDDHIST_ERA = 543
+_YEAR = pd.Timedelta(days=366)
 _THAI_MONTHS = {
     "Jan": "มกราคม|ม\\.?ค\\.?",
     "Feb": "กุมภาพันธ์|ก\\.?พ\\.?",
@@ -49,7 +51,17 @@ _DAYS = [
     for order in (("%d", "%m"), ("%m", "%d"))
     for year in ("%Y", "%y")
 ]
-_DAYS += ["%Y-%m-%d", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %b %y", "%b %d, %Y", "%b %d %Y"]
+_DAYS += [
+    "%y-%m-%d",
+    "%y/%m/%d",
+    "%Y-%m-%d",
+    "%d-%b-%Y",
+    "%d-%b-%y",
+    "%d %b %Y",
+    "%d %b %y",
+    "%b %d, %Y",
+    "%b %d %Y",
+]
 _MONTHS = [
     "%b-%y",
     "%b %y",
@@ -69,6 +81,13 @@ def sample_of(texts: pd.Series, size: int = 200) -> pd.Series:
     return texts.iloc[:: max(len(texts) // size, 1)]
 
 
+def are_dotted_months(cells: Iterable[str]) -> bool:
+    """Whether texts such as 01.2005 or 2005.01 are months, although they look like numbers."""
+    month, year = r"(0[1-9]|1[0-2])", r"(19|20)\d\d"
+    found = [re.fullmatch(rf"{month}\.{year}|{year}\.{month}", str(c)) for c in cells if c]
+    return len(found) > 2 and all(found)
+
+
 def respell(texts: pd.Series) -> tuple[pd.Series, bool]:
     """Thai, Chinese and other spellings in a form that strptime reads, and whether the years
     were of the Buddhist era. They are converted first, since the two eras' leap years differ."""
@@ -77,9 +96,7 @@ def respell(texts: pd.Series) -> tuple[pd.Series, bool]:
     if sample != sample.translate(ASCII_DIGITS):
         texts = texts.str.translate(ASCII_DIGITS)
     for pattern, replacement in _RESPELLINGS:
-        if re.search(pattern, sample, re.MULTILINE) or re.search(
-            pattern, "\n".join(sample_of(texts)), re.M
-        ):
+        if re.search(pattern, "\n".join(sample_of(texts, 2000)), re.MULTILINE):
             texts = texts.str.replace(re.compile(pattern), replacement, regex=True).str.strip()
     if thai_months:
         texts = texts.str.replace(r"([A-Za-z]{3}) (\d\d)($| )", r"\1 25\2\3", regex=True)
@@ -111,8 +128,13 @@ def parse(texts: pd.Series, spelling: str) -> pd.Series:
     day = re.split(r"[ T]%[HI]", spelling)[0]
     for clock in _CLOCKS:
         unread = times.isna()
-        if unread.any() and (spelling != ISO or clock):
+        if unread.any() and (clock or day != ISO):
             times[unread] = _strptime(texts[unread], ("%Y-%m-%d" if day == ISO else day) + clock)
+    # Meters close a day at 24:00.
+    if times.isna().any() and (late := times.isna() & texts.str.contains("[ T]24:00")).any():
+        times[late] = parse(
+            texts[late].str.replace("24:00", "00:00", n=1), spelling
+        ) + pd.Timedelta(days=1)
     return times
 
 
@@ -122,24 +144,33 @@ def fitting_formats(texts: pd.Series) -> list[str]:
     dated = sample.str.contains(r"\d\D+\d|[A-Za-z]{3}\W*\d|\d\W*[A-Za-z]{3}|^\d{8}$")
     if not dated.mean() > 0.5:
         return []
-    if (_strptime(sample, ISO).notna() & sample.str.match(r"\d{4}")).mean() > 0.9:
+    if (parse(sample, ISO).notna() & sample.str.match(r"\d{4}")).mean() > 0.9:
         return [ISO]
     middle = sample[dated].iloc[dated.sum() // 2]
     known = [day + clock for day in _DAYS for clock in _CLOCKS] + _MONTHS
-    candidates = [spelling for spelling in known if _reads(middle, spelling)]
+    candidates = [spelling for spelling in known if reads(middle, spelling)]
     with warnings.catch_warnings(action="ignore"):
         guesses = {guess_datetime_format(middle, dayfirst=first) for first in (True, False)}
     candidates = candidates or sorted(g for g in guesses if g and not re.match("%Y.?%d", g))
     # A day above 12 may lie anywhere, so rivals are tried on every row.
     tried = texts if len(candidates) > 1 else sample
-    shares = {spelling: parse(tried, spelling).notna().mean() for spelling in candidates}
-    return [s for s, share in shares.items() if share == max(shares.values()) and share > 0.5]
+    read = {spelling: parse(tried, spelling).dropna() for spelling in candidates}
+    most = max([len(tried) // 2 + 1, *map(len, read.values())])
+    spans = {
+        spelling: times.max() - times.min()
+        for spelling, times in read.items()
+        if len(times) == most
+    }
+    # With the days taken for two-digit years, a month of rows would cover thirty years.
+    return [
+        s for s, span in spans.items() if "%y" not in s or span <= 4 * min(spans.values()) + _YEAR
+    ]
 
 
-def _reads(text: str, spelling: str) -> bool:
+def reads(text: str, spelling: str) -> bool:
     try:
         return datetime.strptime(text, spelling).year > 1000
-    except ValueError:
+    except (ValueError, re.error):
         return False
 
 

@@ -103,7 +103,10 @@ def mostly_numeric(cells: list[str]) -> bool:
 
 
 def _looks_numeric(cell: str) -> bool:
-    return bool(re.match(r"[-+.,]?\d+(?:$|[-/.:,年TeE])", numbers.bare(cell)))
+    month = re.fullmatch(
+        r"(?i)(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*[- \d,]+\d", cell
+    )
+    return bool(month or re.match(r"[-+.,]?\d+(?:$|[-/.:,年TeE])", numbers.bare(cell)))
 
 
 def _has_words(row: list[str], numeric: list[int]) -> bool:
@@ -115,7 +118,7 @@ def _are_units(row: list[str], above: list[str]) -> bool:
     """Of two rows of labels the lower is the header, unless it reads like units under names."""
     named = sum(map(bool, above)) >= sum(map(bool, row))
     unit = re.compile(
-        r"|[(\[].*[)\]]|[^\s(\[]*[%°/$€£฿²³][^\s]*|[a-z]{1,5}|[kMGh]?(Wh?|Pa|V|A|K|C|F)"
+        r"|[(\[].*[)\]]|[^\s(\[]*[%°/$€£฿²³][^\s]*|[kMGhcm]?(Wh?|Pa|bar|[VAKCFgmsl])|deg.?|pp[mb]|USD|EUR|THB"
     )
     units = sum(bool(unit.fullmatch(cell)) for cell in row)
     is_title = re.search(r"\d{4}|:$", above[0] + " " + above[-1])

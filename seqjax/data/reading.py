@@ -4,6 +4,7 @@ import bz2
 import codecs
 import collections
 import csv
+import dataclasses
 import gzip
 import hashlib
 import io
@@ -18,7 +19,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from seqjax.data import layout, numbers
+from seqjax.data import dates, layout, numbers
 from seqjax.data.memory import release_memory
 from seqjax.data.sources import locate
 from seqjax.data.tables import Table
@@ -29,6 +30,7 @@ Data: TypeAlias = str | Path | pd.DataFrame
 _COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _MARKS = {"point": ".", "comma": ","}
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|average|mean|รวม\S*|合计|总计):?")
 _HEAD_BYTES = 1 << 19
 _ROWS_AT_A_TIME = 50_000
 
@@ -37,10 +39,12 @@ def read_table(data: Data, encoding: str = "utf-8", decimal: str | None = None) 
     """Reads a file, a named data set or a DataFrame. `decimal` is point, comma or None."""
     mark = _MARKS.get(decimal or "")
     if isinstance(data, pd.DataFrame):
-        frame = _numbered(_with_named_index(data), 0)
-        content = pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes()
-        fingerprint = hashlib.sha256(content + repr(list(frame)).encode()).hexdigest()
-        return _tidied(Table(frame, "the DataFrame", fingerprint, mark or "."))
+        table = _tidied(
+            Table(_numbered(_with_named_index(data), 0), "the DataFrame", "", mark or ".")
+        )
+        content = pd.util.hash_pandas_object(table.frame, index=False).to_numpy().tobytes()
+        fingerprint = hashlib.sha256(content + repr(table.columns).encode()).hexdigest()
+        return dataclasses.replace(table, digest=fingerprint)
     path = locate(str(data))
     name = Path(data).name
     try:
@@ -107,15 +111,19 @@ def _read_delimited(
     found = layout.find_header(rows)
     body = [row for row in rows[found.skipped :] if row]
     columns = [[row[i] for row in body if i < len(row)] for i in range(len(found.names))]
-    mark = mark or numbers.decimal_mark(cell for column in columns for cell in column)
-    mark = mark or ("." if separator == "," else None)
+    # Between commas the mark is a point, unless a column's own cells say otherwise.
+    numeric = [cell for column in columns if layout.mostly_numeric(column) for cell in column]
+    mark = mark or ("." if separator == "," else numbers.decimal_mark(numeric))
 
-    # pandas converts plain numbers. The rest stays text: codes such as 007, a region called NA,
-    # and 1.234 while the decimal mark is unknown.
+    # pandas converts plain numbers. The rest stays text: codes such as 007 or 1.10, a region
+    # called NA, months such as 01.2005, and 1.234 while the decimal mark is unknown.
     def is_plain(cells: list[str]) -> bool:
         unclear = not mark and any(map(numbers.is_ambiguous, cells))
         coded = any(re.fullmatch(r"0\d+", cell) for cell in cells)
-        return layout.mostly_numeric(cells) and not unclear and not coded
+        coded |= any(cell + "0" in cells for cell in set(cells) if re.fullmatch(r"\d+\.\d", cell))
+        return layout.mostly_numeric(cells) and not (
+            unclear or coded or dates.are_dotted_months(cells)
+        )
 
     plain = [is_plain(cells) for cells in columns]
     missing = [case(text) for text in numbers.MISSING for case in (str, str.upper)] + ["NaN"]
@@ -190,7 +198,7 @@ def _numbered(frame: pd.DataFrame, first: int) -> pd.DataFrame:
 
 
 def _tidied(table: Table) -> Table:
-    """Clean names, and no empty rows, nameless empty columns or repeats of the header."""
+    """Clean names, and no empty rows, nameless empty columns, repeated headers or totals."""
     frame = table.frame
     names = [" ".join(str(name).split()) for name in frame.columns]
     kept = [i for i, name in enumerate(names) if name or frame.iloc[:, i].notna().any()]
@@ -200,6 +208,9 @@ def _tidied(table: Table) -> Table:
         raise UserError(f"{table.name} has two columns named {name}. Rename one.")
     frame = frame.set_axis(names, axis=1)
     texts = [name for name in names if frame[name].dtype.kind == "O"]
+    for name in texts:
+        if any(isinstance(cell, list | dict | np.ndarray) for cell in frame[name].dropna()[:100]):
+            frame[name] = frame[name].map(str, na_action="ignore")
     empty = np.ones(len(frame), bool)
     for name in set(names) - set(texts):
         empty &= frame[name].isna().to_numpy()
@@ -208,6 +219,20 @@ def _tidied(table: Table) -> Table:
     is_header = (cells == texts).all(axis=1) & (len(texts) == len(names) > 1)
     useless = empty.copy()
     useless[empty] = (cells.fillna("") == "").all(axis=1) | is_header
+    notes = table.notes
+    if len(last := np.flatnonzero(~useless)[-3:]) and (totals := _totals(frame[texts], last)):
+        useless[totals] = True
+        notes += (f"skipped the total in row {frame.index[totals[0]]}",)
     if useless.all():
         raise UserError(f"{table.name} has no rows of data.")
-    return Table(frame, table.name, table.digest, table.decimal, table.notes).without(useless)
+    return Table(frame, table.name, table.digest, table.decimal, notes).without(useless)
+
+
+def _totals(texts: pd.DataFrame, last_rows: np.ndarray) -> list[int]:
+    """Those of the last rows that have a label such as Total, which no other row has."""
+    return [
+        row
+        for row in last_rows
+        for column, cell in texts.iloc[row].items()
+        if _TOTAL.fullmatch(str(cell).strip()) and (texts[column] == cell).sum() == 1
+    ]

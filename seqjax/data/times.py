@@ -9,24 +9,15 @@ import pandas as pd
 
 from seqjax.data import dates
 from seqjax.data.tables import Table, plain_name
+from seqjax.data.time_columns import PARTS, date_part, holds_clock, holds_numbers
 from seqjax.errors import UserError
 
 NO_TIME = np.iinfo(np.int64).min
 MINUTE = 60_000_000
-_PARTS = {
-    "year": ("year", "yr", "yyyy", "ปี", "พ.ศ.", "年", "年份"),
-    "quarter": ("quarter", "qtr", "ไตรมาส", "季度"),
-    "month": ("month", "mon", "mo", "mnth", "เดือน", "月", "月份"),
-    "day": ("day", "dy", "วัน", "วันที่", "日"),
-    "hour": ("hour", "hr", "ชั่วโมง", "时", "小时"),
-    "minute": ("minute", "นาที", "分", "分钟"),
-    "second": ("second", "วินาที", "秒"),
-}
-_TIME_NAME = re.compile(
-    r"(^|[ _])(date|time|datetime|timestamp)($|[ _])|^(ds|ts|step|period|epoch|unix|week|"
-    r"t|เวลา|วันที่|时间|日期)$"
-)
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?"
+_COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# Digits that make a date in one of these ways could make another, so the user is asked.
+_UNCLEAR = {6: ("%y%m%d", "%d%m%y", "%m%d%y"), 8: ("%d%m%Y", "%m%d%Y")}
+_UNIX_UNITS = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1, "nanoseconds": 1e-3}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,60 +54,6 @@ class Times:
         return utc.tz_convert(timezone or int(self.offsets[-1]) * 60)
 
 
-def date_part(column: str) -> str | None:
-    return next((part for part, names in _PARTS.items() if plain_name(column) in names), None)
-
-
-def holds_dates(table: Table, column: str) -> bool:
-    cells = table.frame[column].dropna()
-    if cells.dtype.kind in "fiub" or cells.empty:
-        return False
-    if cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype):
-        return True
-    texts = dates.split_offsets(dates.respell(dates.sample_of(cells).astype("str").str.strip())[0])[
-        0
-    ]
-    return bool(dates.fitting_formats(texts)) and not table.is_numeric(column)
-
-
-def holds_clock(table: Table, column: str) -> bool:
-    sample = table.frame[column].dropna().head(100).astype("str").str.strip()
-    return len(sample) > 0 and sample.str.fullmatch(_CLOCK).mean() > 0.8
-
-
-def find_time_columns(table: Table, candidates: list[str]) -> tuple[str, ...]:
-    """The columns that hold the time, or none if no column plainly does."""
-    parts = {part: column for column in candidates if (part := date_part(column))}
-    if dated := [column for column in candidates if holds_dates(table, column)]:
-        finest = (
-            max(dated, key=lambda c: table.frame[c].head(10_000).nunique())
-            if dated[1:]
-            else dated[0]
-        )
-        clocks = [column for column in candidates if holds_clock(table, column)][:1]
-        clocks = clocks or [parts[p] for p in ("hour", "minute") if parts.get(p, finest) != finest]
-        sample = table.frame[finest].dropna().head(100).astype("str")
-        has_clock = (
-            sample.str.contains(r"\d:\d\d").any() and not sample.str.contains("00:00:00").all()
-        )
-        return (finest,) if has_clock else (finest, *clocks)
-    if "year" in parts and len(parts) > 1:
-        return tuple(parts[part] for part in _PARTS if part in parts)
-    # A column called T is more often a temperature.
-    named = [
-        c for c in candidates if c != "T" and (_TIME_NAME.search(plain_name(c)) or date_part(c))
-    ]
-    for column in named:
-        if not table.is_numeric(column):
-            return (column,)  # Better an error about its spelling than rows out of order.
-        values = table.numbers(column)
-        values = values[~np.isnan(values)]
-        cycles = date_part(column) not in (None, "year") and np.ptp(values) < 60 < len(values)
-        if len(values) and not cycles and ((values % 1 == 0).all() or "date" in plain_name(column)):
-            return (column,)
-    return ()
-
-
 def read_times(
     table: Table, columns: tuple[str, ...], spelling: str | None, timezone: str, strict: bool = True
 ) -> Times:
@@ -124,7 +61,7 @@ def read_times(
     parts = {date_part(column): column for column in columns}
     if len(columns) > 1 and "year" in parts:
         times = _from_parts(table, columns)
-    elif table.is_numeric(columns[0]) and not (spelling and strict):
+    elif holds_numbers(table, columns[0]) and not (spelling and (strict or spelling != dates.ISO)):
         times = _from_numbers(table, columns[0])
     else:
         times = _from_dates(table, columns[0], spelling, strict)
@@ -154,32 +91,32 @@ def _from_numbers(table: Table, column: str) -> Times:
     if named_date and len(known) and 10_000 < known.min() <= known.max() < 80_000:
         stamps = pd.to_datetime(values, unit="D", origin="1899-12-30").round("s")
         return Times(_microseconds(stamps), True, notes=("times are spreadsheet serial numbers",))
-    if not len(known) or (known % 1).any():
+    whole = np.where(present, values, 0).astype(np.int64)
+    is_whole = len(known) > 0 and not (known % 1).any()
+    digits = len(str(whole.max()))
+    scale = 10 ** max(digits - 4, 0)
+    if is_whole and digits in _COMPACT and 1800 * scale < known.min() <= known.max() < 2600 * scale:
+        era = dates.BUDDHIST_ERA * scale if known.min() > 2400 * scale else 0
+        stamps = dates.parse(pd.Series(whole - era).astype("str"), _COMPACT[digits])
+        if stamps[present].notna().all():
+            return Times(_microseconds(stamps), True)
+    for unit, size in _UNIX_UNITS.items():
+        if len(known) and 3e14 < known.min() * size <= known.max() * size < 4e15:
+            wall = np.where(present, np.nan_to_num(values * size).round().astype(np.int64), NO_TIME)
+            return Times(
+                wall, True, np.zeros(len(wall), np.int16), notes=(f"times are Unix {unit}",)
+            )
+    if not is_whole:
         raise UserError(
             f"{table.name}, column {column}: times must be dates or whole numbers. Name another "
             "column with --time, or give --time=none to take the rows in order."
         )
-    whole = np.where(present, values, 0).astype(np.int64)
-    for digits, spelling in {
-        6: "%Y%m",
-        8: "%Y%m%d",
-        10: "%Y%m%d%H",
-        12: "%Y%m%d%H%M",
-        14: "%Y%m%d%H%M%S",
-    }.items():
-        scale = 10 ** (digits - 4)
-        if 1800 * scale < known.min() and known.max() < 2600 * scale:
-            era = dates.BUDDHIST_ERA * scale if known.min() > 2400 * scale else 0
-            stamps = pd.to_datetime(
-                pd.Series(whole - era).astype("str"), format=spelling, errors="coerce"
-            )
-            if stamps[present].notna().all():
-                return Times(_microseconds(stamps), True)
-    for unit, per_second in {"seconds": 1, "milliseconds": 1000}.items():
-        if 3e8 * per_second < known.min() and known.max() < 4e9 * per_second:
-            wall = np.where(present, whole * (1_000_000 // per_second), NO_TIME)
-            return Times(
-                wall, True, np.zeros(len(wall), np.int16), notes=(f"times are Unix {unit}",)
+    distinct = pd.Series(np.unique(whole[present])[:2000]).astype("str").str.zfill(digits)
+    for spelling in _UNCLEAR.get(digits, ()) if len(distinct) > 31 else ():
+        if dates.parse(distinct, spelling).notna().all():
+            raise UserError(
+                f"{table.name}, column {column}: {distinct[0]} looks like a date. Say how it is "
+                f"written, as in --time_format={spelling}"
             )
     return Times(np.where(present, whole, NO_TIME), False)
 
@@ -190,7 +127,7 @@ def _from_parts(table: Table, columns: tuple[str, ...]) -> Times:
         part = date_part(column)
         if part is None:
             raise UserError(
-                f"--time: {column} is not a part of a date. Name it as in {', '.join(_PARTS)}."
+                f"--time: {column} is not a part of a date. Name it as in {', '.join(PARTS)}."
             )
         if table.is_numeric(column):
             parts[part] = table.numbers(column)
@@ -206,7 +143,14 @@ def _from_parts(table: Table, columns: tuple[str, ...]) -> Times:
     parts.pop("quarter", None)
     buddhist = np.nanmedian(parts["year"]) > 2400
     parts["year"] = parts["year"] - dates.BUDDHIST_ERA * buddhist
+    weeks = parts.pop("week", None)
     stamps = pd.to_datetime(pd.DataFrame(parts), errors="coerce")
+    if weeks is not None and "day" not in map(date_part, columns):
+        # ISO week 1 is the one with the 4th of January in it.
+        fourth = pd.to_datetime(
+            pd.DataFrame({"year": parts["year"], "month": 1, "day": 4}), errors="coerce"
+        )
+        stamps = fourth + pd.to_timedelta(7 * (weeks - 1) - fourth.dt.day_of_week, "D")
     for row in np.flatnonzero(stamps.isna() & ~np.isnan(parts["year"]))[:1]:
         where = f"{table.name}, row {table.row_number(row)}"
         raise UserError(f"{where}: {', '.join(columns)} do not make a date. Correct the row.")
@@ -222,8 +166,14 @@ def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -
     if cells.dtype.kind == "M" and cells.dt.year.median() < 2400:
         return _from_stamps(cells)
     written = cells.astype("str").str.strip().reset_index(drop=True)
+    if cells.dtype.kind == "f":
+        written = written.str.removesuffix(".0")
+    if re.search("[ก-๙]", column):  # Under a Thai heading, 1/3/67 is in 2567.
+        written = written.str.replace(r"^(\d\d?/\d\d?/)([4-9]\d)\b", r"\g<1>25\2", regex=True)
     present = (written.str.len() > 0).to_numpy()
     texts, buddhist = dates.respell(written if present.all() else written[present])
+    if spelling and not buddhist and all(dates.reads(t, spelling) for t in written[present][:20]):
+        texts = written[present]  # The user's format is for the texts as they are.
     texts, offsets = dates.split_offsets(texts)
     if not (spelling and strict):
         spelling = _choose_format(table, column, texts, spelling)
@@ -238,7 +188,7 @@ def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -
     last = np.flatnonzero(values != NO_TIME).max(initial=-1)
     for row in stamps.index[unread]:
         text = written[row]
-        if row <= last or last < 0 or text[0].isdigit():
+        if row <= last or last < 0 or re.match(r"\d+($|[-/.:])", text):
             raise UserError(
                 f"{table.name}, row {table.row_number(row)}, column {column}: {text!r} is not "
                 f"written like the other times ({spelling}). Correct it, or give --time_format."
@@ -256,14 +206,14 @@ def _choose_format(table: Table, column: str, texts: pd.Series, preferred: str |
         return preferred
     if not formats:
         raise UserError(
-            f"{where}: could not read {texts.iloc[0]!r} as a time. Give its format, as in "
+            f"{where}: could not read {next(iter(texts), '')!r} as a time. Give its format, as in "
             "--time_format='%d/%m/%Y %H:%M', or name another column with --time."
         )
     first = dates.parse(texts, formats[0]) if formats[1:] else None
     for other in formats[1:]:
         for text in texts[dates.parse(texts, other).fillna(0) != first.fillna(0)][:1]:
             raise UserError(
-                f"{where}: {text!r} could be day first or month first. Give "
+                f"{where}: {text!r} could be read in two ways. Give "
                 f"--time_format='{formats[0]}' or --time_format='{other}'."
             )
     return formats[0]
@@ -274,6 +224,7 @@ def _plus_clock(times: Times, table: Table, column: str) -> Times:
     part = date_part(column)
     if times.dated and holds_clock(table, column):
         codes, texts = table.labels(column)
+        texts = texts.str.replace(r"^(\d\d)\.(\d\d)\.", r"\1:\2:", regex=True)
         late = texts.str.startswith("24:")
         clock = pd.to_datetime(
             texts.str.replace("^24:", "0:", regex=True), format="mixed", errors="coerce"
@@ -292,7 +243,7 @@ def _plus_clock(times: Times, table: Table, column: str) -> Times:
 def _in_zone(times: Times, table: Table, timezone: str) -> Times:
     try:
         zone = zoneinfo.ZoneInfo(timezone)
-    except (KeyError, ValueError) as error:
+    except (KeyError, ValueError, OSError) as error:
         raise UserError(
             f"--timezone={timezone} is not a zone. Give one like Asia/Bangkok."
         ) from error

@@ -1,7 +1,6 @@
 """What is learned about each column from its training rows, and how it then becomes an input."""
 
 import dataclasses
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,30 +9,12 @@ from seqjax.errors import UserError
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.panel import Grid
 from seqjax.forecast.roles import MOST_LEVELS
+from seqjax.forecast.scales import Groups, Scale, fences, fit_line
 from seqjax.terminal import count
 
 # Loggers write these for "no reading". They count as such only far from a column's own values.
 _MARKERS: tuple[float, ...] = (-999999, -99999, -9999.9, -9999, -999.9, -999, -99.99, -99.9, -99)
 _MARKERS += (999.9, 9999, 9999.9, 99999, 999999)
-# A value is wild this many ranges beyond the middle 99.8% of its series.
-_FENCE = 3
-
-
-class Scale(NamedTuple):
-    """A numeric column's statistics, with a row for each series."""
-
-    low: np.ndarray
-    high: np.ndarray
-    # Of the values as they are, for the scaled scores.
-    deviation: np.ndarray
-    # What is subtracted: centre + slope * (position - middle) + season[position].
-    centre: np.ndarray
-    slope: np.ndarray
-    middle: np.ndarray
-    season: np.ndarray
-    spread: np.ndarray
-    # The usual step-to-step change, after scaling.
-    unit: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,10 +46,14 @@ class Number:
     least: float
     # Whether the column rests on zero, as sales and rain do, so that no forecast goes below.
     never_negative: bool
+    # Whether it is a tick, such as a holiday: 1 on some rows and empty on the rest.
+    is_tick: bool
     scale: Scale
 
     def measured(self, grid: Grid, notes: list[str] | None = None) -> np.ndarray:
         values = grid.numbers(self.name, notes)
+        if self.is_tick:
+            return np.where(grid.rows >= 0, np.nan_to_num(values), np.nan)
         marked = np.isin(values, self.markers)
         if marked.any() and notes is not None:
             notes.append(
@@ -123,6 +108,7 @@ def fit_column(name: str, grid: Grid, training: np.ndarray, config: ForecastConf
     values = values[~np.isnan(values)]
     markers = _markers(values)
     values = values[~np.isin(values, markers)]
+    is_tick = name not in config.target and 0 < len(values) == (values == 1).sum() < training.sum()
     if not len(values):
         raise UserError(f"{grid.table.name}: {name} has no values in the training rows.")
     logged = config.log and name in config.target
@@ -133,63 +119,41 @@ def fit_column(name: str, grid: Grid, training: np.ndarray, config: ForecastConf
     shift = float(values.min() == 0) if logged else None
     never_negative = bool(values.min() >= 0 and (logged or np.mean(values == 0) > 0.01))
     no_scale = Scale(*[np.empty(0)] * len(Scale._fields))
-    column = Number(name, markers, shift, float(values.min()) / 10, never_negative, no_scale)
+    column = Number(
+        name, markers, shift, float(values.min()) / 10, never_negative, bool(is_tick), no_scale
+    )
     return dataclasses.replace(column, scale=fit_scale(column, grid, training, config))
 
 
 def fit_scale(column: Number, grid: Grid, training: np.ndarray, config: ForecastConfig) -> Scale:
     values = column.measured(grid)
     steps = np.flatnonzero(training & ~np.isnan(values))
-    low, high = _fences(values[steps], grid.series[steps], len(grid.names))
-    steps = steps[
-        (values[steps] >= low[grid.series[steps]]) & (values[steps] <= high[grid.series[steps]])
-    ]
-    values, series = values[steps], grid.series[steps]
+    values, series = values[steps], Groups(grid.series[steps], len(grid.names))
+    low, high = fences(values, series)
+    if column.name in config.future:  # A planned value is meant, however unusual.
+        low[:], high[:] = -np.inf, np.inf
+    tame = (values >= low[series.of]) & (values <= high[series.of])
+    steps, values, series = steps[tame], values[tame], series._replace(of=series.of[tame])
+    level = series.centre(values)
+    deviation = series.spread(values - level[series.of], level)
 
-    def mean(
-        numbers: np.ndarray, groups: np.ndarray = series, size: int = len(grid.names)
-    ) -> np.ndarray:
-        return np.bincount(groups, numbers, size) / np.maximum(
-            np.bincount(groups, minlength=size), 1
-        )
-
-    def deviation(numbers: np.ndarray, level: np.ndarray) -> np.ndarray:
-        """Never zero: a series that stood still is measured against its level, or against 1."""
-        found = np.sqrt(mean(numbers**2))
-        return np.where(found > 1e-9 * abs(level), found, np.where(level != 0, abs(level), 1))
-
-    compressed = column.compress(values)
-    centre = mean(compressed)
-    rest = compressed - centre[series]
-    slope, middle, season = np.zeros_like(centre), np.zeros_like(centre), np.zeros((len(centre), 1))
+    rest = column.compress(values)
+    centre = series.centre(rest)
+    rest -= centre[series.of]
+    slope, middle, season = np.zeros(series.size), np.zeros(series.size), np.zeros((series.size, 1))
     if config.detrend and column.name in config.target:
-        middle = mean(grid.position(steps).astype(float))
-        time = grid.position(steps) - middle[series]
-        slope = mean(time * rest) / np.maximum(mean(time**2), 1e-9)
-        rest = rest - slope[series] * time
+        slope, middle = fit_line(rest, grid.position(steps), series)
+        rest -= slope[series.of] * (grid.position(steps) - middle[series.of])
     if config.deseasonalize and config.season and column.name in config.target:
-        phases = series * config.season + grid.position(steps) % config.season
-        season = mean(rest, phases, len(centre) * config.season).reshape(-1, config.season)
-        rest = rest - season.ravel()[phases]
-    spread = deviation(rest, centre)
-    same = np.diff(series) == 0
-    unit = np.sqrt(mean(np.diff(rest)[same] ** 2, series[1:][same])) / spread
-    level = mean(values)
-    plain = deviation(values - level[series], level)
-    return Scale(
-        low, high, plain, centre, slope, middle, season, spread, np.where(unit > 1e-6, unit, 1)
-    )
+        phases = series.of * config.season + grid.position(steps) % config.season
+        season = Groups(phases, series.size * config.season).mean(rest).reshape(series.size, -1)
+        rest -= season.ravel()[phases]
+    spread = series.spread(rest, centre)
 
-
-def _fences(values: np.ndarray, series: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    stride = max(len(values) // (100_000 * size), 1)
-    groups = pd.Series(values[::stride]).groupby(series[::stride])
-    # Rounding inwards leaves out at least the one highest and the one lowest value.
-    low = groups.quantile(0.001, interpolation="higher").reindex(range(size)).to_numpy()
-    high = groups.quantile(0.999, interpolation="lower").reindex(range(size)).to_numpy()
-    enough = np.bincount(series, minlength=size) >= 20
-    margin = np.where(enough & (high > low), _FENCE * (high - low), np.inf)
-    return np.nan_to_num(low) - margin, np.nan_to_num(high) + margin
+    same = np.diff(series.of) == 0
+    change = np.sqrt(series._replace(of=series.of[1:][same]).mean(np.diff(rest)[same] ** 2))
+    unit = np.where(change > 1e-6 * spread, change / spread, 1)
+    return Scale(low, high, deviation, centre, slope, middle, season, spread, unit)
 
 
 def _markers(values: np.ndarray) -> list[float]:
@@ -198,7 +162,6 @@ def _markers(values: np.ndarray) -> list[float]:
     if not len(real):
         return []
     low, high = np.quantile(real, [0.001, 0.999])
-    margin = _FENCE * (high - low)
-    return [
-        m for m in _MARKERS if m < min(low - margin, 0) or m < 0 <= low or m > max(high + margin, 0)
-    ]
+    # Beside values that are never negative, a negative marker need not be far.
+    floor = 0 if low >= 0 else low - (high - low) / 2
+    return [marker for marker in _MARKERS if marker < floor or marker > max(2 * high - low, 0)]

@@ -12,11 +12,12 @@ from seqjax.data.times import read_times
 from seqjax.errors import UserError, listing
 from seqjax.forecast import defaults, roles
 from seqjax.forecast.calendar import cycles_to_learn
-from seqjax.forecast.columns import Column, Number, Scale, fit_column, fit_scale
+from seqjax.forecast.columns import Column, Number, fit_column, fit_scale
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.dataset import Dataset, build_dataset
 from seqjax.forecast.fitted import Fitted, probe
 from seqjax.forecast.panel import Grid, Panel, arrange
+from seqjax.forecast.scales import Scale
 from seqjax.forecast.windows import PARTS, Geometry, origins_between, split_bounds
 from seqjax.settings import spell
 from seqjax.terminal import count
@@ -116,6 +117,8 @@ def replay(
             f"The run has no time column, so its trend or season can only be lined up with a file "
             f"that starts as its own did. {table.name} does not."
         )
+    if share_to_fit < 1 and (fitted.steps_in_period(grid) > seen).any():
+        notes.append("the times overlap those that the run learned from, but the values differ")
     to_fit = np.where(index < 0, np.ceil(grid.lengths * share_to_fit), 0).astype(int)
     if (index < 0).any():
         notes.append(f"{(index < 0).sum():,} series new to the run scaled by their own rows")

@@ -12,7 +12,9 @@ _LONGEST_DEFAULT_HORIZON = 144
 
 
 def fill_windows(config: ForecastConfig, grid: Grid, bounds: np.ndarray) -> ForecastConfig:
-    train, valid, test = (int(np.median(sizes)) for sizes in np.diff(bounds, axis=0))
+    # The typical series is the one that the middle training row belongs to.
+    sizes = np.diff(bounds, axis=0)[:, np.argsort(bounds[1], kind="stable")]
+    train, valid, test = sizes[:, np.searchsorted(np.cumsum(sizes[0]), sizes[0].sum() / 2)].tolist()
     history = _training_values(config, grid, bounds[1])
     season = config.season or _calendar_season(grid.clock, train) or _measured_season(history)
     rate = config.sampling_rate
@@ -78,7 +80,7 @@ def _calendar_season(clock: Clock, training_steps: int) -> int | None:
 
 def _measured_season(history: list[np.ndarray]) -> int:
     """The first clear peak of the average autocorrelation, or 1."""
-    lags = min(int(np.median([len(values) for values in history] or [0])) // 3, 1500)
+    lags = min(int(np.quantile([len(values) for values in history] or [0], 0.75)) // 3, 1500)
     if lags < 3:
         return 1
     curves = []

@@ -8,8 +8,9 @@ import numpy as np
 from seqjax.data.clock import Clock
 from seqjax.data.tables import plain_label
 from seqjax.files import read_json, replacing, write_json
-from seqjax.forecast.columns import Category, Column, Number, Scale
+from seqjax.forecast.columns import Category, Column, Number
 from seqjax.forecast.panel import Grid
+from seqjax.forecast.scales import Scale
 
 FILES = ("fitted.json", "fitted.npz")
 _PROBES = 16
@@ -60,6 +61,13 @@ class Fitted:
         plain = {tuple(map(plain_label, name)): place for name, place in places.items()}
         return np.array([places.get(n, plain.get(tuple(map(plain_label, n)), -1)) for n in names])
 
+    def steps_in_period(self, grid: Grid) -> np.ndarray:
+        """How many leading steps of each series in another file end within the run's period."""
+        index = self.index_of(grid.names)
+        steps = self.seen_at[index] - grid.position(grid.starts)[:, None]
+        overlaps = (index >= 0) & (steps[:, 0] < grid.lengths)
+        return np.where(overlaps, (steps[:, -1] + 1).clip(0, grid.lengths), 0)
+
     def steps_seen(self, grid: Grid) -> np.ndarray:
         """How many leading steps of each series in another file the run has learned from.
 
@@ -73,9 +81,7 @@ class Fitted:
         ]
         comparable = inside & ~np.isnan(values + self.seen_values[index])
         agree = comparable & np.isclose(values, self.seen_values[index], rtol=1e-4, atol=0)
-        same = (index >= 0) & (agree.sum(axis=1) >= 0.75 * comparable.sum(axis=1))
-        overlaps = steps[:, 0] < grid.lengths
-        return np.where(same & overlaps, (steps[:, -1] + 1).clip(0, grid.lengths), 0)
+        return self.steps_in_period(grid) * (agree.sum(axis=1) >= 0.75 * comparable.sum(axis=1))
 
 
 def probe(grid: Grid, target: str, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

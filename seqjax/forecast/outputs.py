@@ -30,6 +30,8 @@ def future_table(
             f"A forecast needs the coming values of {columns}. Add {geometry.reach:,} rows with "
             "their times and those values, and leave the target empty."
         )
+    if gaps := int((covered & ~foreseen.ravel()).sum()):
+        notes.append(f"{gaps:,} steps lack a value of {columns}, and use the last one before")
     if not covered.all():
         notes.append(f"{(~covered).sum():,} steps not forecast for want of {columns}")
     return _table(forecaster, dataset, origins, multiples)[covered].reset_index(drop=True)

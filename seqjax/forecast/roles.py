@@ -8,33 +8,29 @@ import pandas as pd
 
 from seqjax.data.sources import named_set
 from seqjax.data.tables import Table, plain_name
-from seqjax.data.times import date_part, find_time_columns, holds_clock, holds_dates
+from seqjax.data.time_columns import date_part, find_time_columns, holds_clock, holds_dates
 from seqjax.errors import UserError, listing
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.panel import Grid
 
 MOST_LEVELS = 32
 _COUNTER_NAME = re.compile(r"no\.?|#|id|index|row|rownames|unnamed: \d+|ลำดับ|序号")
-_CALENDAR_NAME = re.compile(r"week|weekday|dow|doy|day.?of.?(week|month|year)|week.?of.?year")
+_CALENDAR_NAME = re.compile(r"weekday|dow|doy|day.?of.?(week|month|year)|week.?of.?year")
 
 
 def resolve_roles(config: ForecastConfig, table: Table) -> ForecastConfig:
     """The config with the table's own spelling of each name, and the time and target found."""
     named = named_set(config.data)
     target = table.find_all(config.target or ([named.target] if named else []), "target")
-    series, future = (
-        table.find_all(config.series, "series"),
-        table.find_all(config.future, "future"),
-    )
-    features, time = (
-        _optional(table, config.features, "features"),
-        _optional(table, config.time, "time"),
-    )
+    series = table.find_all(config.series, "series")
+    future = table.find_all(config.future, "future")
+    features = _optional(table, config.features, "features")
+    time = _optional(table, config.time, "time")
     free = [column for column in table.columns if column not in (*target, *series, *future)]
     if time is None:
-        time = find_time_columns(
-            table, [column for column in free if column not in (features or ())]
-        )
+        candidates = [c for c in free if c not in (features or ()) or holds_dates(table, c)]
+        # With no target named, a lone column is the target, however steadily it rises.
+        time = find_time_columns(table, candidates, series) if target or free[1:] else ()
     if not target:
         numeric = [
             c for c in free if c not in time and table.is_numeric(c) and not is_counter(table, c)
@@ -50,18 +46,14 @@ def resolve_roles(config: ForecastConfig, table: Table) -> ForecastConfig:
             raise UserError(
                 f"--target={column} must hold numbers, but in {table.name} it does not."
             )
+    roles = {"target": target, "time": time, "series": series, "future": future}
     taken: dict[str, str] = {}
-    for flag, columns in {
-        "target": target,
-        "time": time,
-        "series": series,
-        "future": future,
-    }.items():
+    for flag, columns in roles.items():
         for column in columns:
             if taken.setdefault(column, flag) != flag:
                 raise UserError(f"{column} cannot be both --{taken[column]} and --{flag}.")
     if features:
-        features = tuple(column for column in features if column not in (*target, *future))
+        features = tuple(column for column in features if column not in (*target, *future, *time))
     return dataclasses.replace(
         config, target=target, time=time, series=series, future=future, features=features
     )
@@ -80,12 +72,13 @@ def choose_features(
 def is_counter(table: Table, column: str) -> bool:
     """Whether a column only numbers the rows, in whatever order they stand."""
     cells = table.frame[column]
-    if _COUNTER_NAME.fullmatch(plain_name(column)) and table.is_numeric(column):
-        return True
     if cells.dtype.kind not in "iuf" or (cells.head(100) % 1 != 0).any():
         return False
     distinct = cells.nunique()
-    return distinct > 0.9 * len(cells) and cells.min() in (0, 1) and cells.max() <= distinct
+    dense = cells.min() in (0, 1) and cells.max() <= distinct
+    return distinct > 0.9 * len(cells) and bool(
+        dense or _COUNTER_NAME.fullmatch(plain_name(column))
+    )
 
 
 def _optional(table: Table, names: tuple[str, ...] | None, flag: str) -> tuple[str, ...] | None:

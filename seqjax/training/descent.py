@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Int, Key
 
 from seqjax.training import devices
@@ -78,8 +79,9 @@ class Descent:
         def loss(params: Params) -> tuple[Array, Array]:
             return self.loss(self.skeleton.merge(params, rates), data, examples, keys)
 
-        local = jax.value_and_grad(loss, has_aux=True)(state.params)
-        (total, weight), grads = jax.lax.psum(local, devices.AXIS)
+        # As one vector, since CPU devices wait for each other once for every array.
+        local, unravel = ravel_pytree(jax.value_and_grad(loss, has_aux=True)(state.params))
+        (total, weight), grads = unravel(jax.lax.psum(local, devices.AXIS))
         grads = [grad / jnp.where(weight > 0, weight, 1) for grad in grads]
 
         rate = self.optimizer.learning_rate(numbers, state.step) * state.plateau.scale

@@ -23,7 +23,9 @@ SAVED_AS = {
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "title": "Sales, by day\n\n" + CLEAN,
     "title padded by a spreadsheet": "Sales,,\n,,\n" + CLEAN,
-    "units": CLEAN.replace("shop\n", "shop\ndate,baht,name\n"),
+    "a key and a value above": "Store,Bangkok,North\n" + CLEAN,
+    "total": CLEAN + "Total,1227.25,\n",
+    "units": CLEAN.replace("shop\n", "shop\n(ISO),฿,\n"),
     "groups above the header": "When,Figures,Place\n"
     + CLEAN.title().replace(",Na", ",NA").replace(",B", ",b"),
     "full-width digits": CLEAN.replace("1234.5", "１２３４．５"),
@@ -153,3 +155,16 @@ def test_a_named_set_downloads_once_and_is_checked(tmp_path, monkeypatch):
     assert_is_the_clean_table(read_table("good"))
     with pytest.raises(UserError, match="save it as .*cache/data/late.csv"):
         read_table("late")
+
+
+def test_a_comma_in_another_column_does_not_change_a_number(tmp_path):
+    table = read(tmp_path, 'a,b,sizes\n"2,100",2.100,"38,40"\n"2,200",2.200,x\n')
+    assert (table.numbers("a")[0], table.numbers("b")[0]) == (2100, 2.1)
+
+
+def test_codes_that_are_equal_as_numbers_stay_apart(tmp_path):
+    assert list(read(tmp_path, "id,y\n1.1,5\n1.10,6\n").labels("id")[1]) == ["1.1", "1.10"]
+
+
+def test_a_nested_column_is_text():
+    assert len(read_table(pd.DataFrame({"tags": [["a"], ["b"], ["a"]]})).labels("tags")[1]) == 2

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from seqjax.data.clock import infer_clock
 from seqjax.data.reading import read_table
-from seqjax.data.times import find_time_columns, read_times
+from seqjax.data.time_columns import find_time_columns
+from seqjax.data.times import read_times
 from seqjax.errors import UserError
 
 DAYS = pd.date_range("2024-02-20", periods=20)
@@ -24,11 +25,32 @@ def times_of(columns, spelling=None, timezone=""):
     [
         *(
             (DAYS, s)
-            for s in ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%Y/%m/%d", "%Y%m%d"]
+            for s in [
+                "%Y-%m-%d",
+                "%d/%m/%Y",
+                "%m/%d/%Y",
+                "%d.%m.%y",
+                "%Y/%m/%d",
+                "%y-%m-%d",
+                "%Y%m%d",
+            ]
         ),
         *((DAYS, s) for s in ["%d-%b-%Y", "%B %d, %Y", "%A, %d %B %Y", "%Y年%m月%d日"]),
         *((HOURS, s) for s in ["%Y-%m-%dT%H:%M:%S", "%d.%m.%Y %H:%M:%S", "%m/%d/%Y %I:%M %p"]),
-        *((MONTHS, s) for s in ["%Y-%m", "%b-%y", "%B %Y", "%m/%Y", "%Y%m", "%YM%m", "%Y年%m月"]),
+        *(
+            (MONTHS, s)
+            for s in [
+                "%Y-%m",
+                "%b-%y",
+                "%B %Y",
+                "%m/%Y",
+                "%Y%m",
+                "%m.%Y",
+                "%Y.%m",
+                "%YM%m",
+                "%Y年%m月",
+            ]
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -46,6 +68,10 @@ def test_spellings(stamps, spelling):
         {"when": HOURS.strftime("%d/%m/%Y %H:%M").str.removesuffix(" 00:00")},
         {"when": HOURS.strftime("%d/%m/2567 %H:%M")},
         {"date": (HOURS - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)},
+        {"any name": HOURS.as_unit("ns").astype("int64")},
+        {"date": HOURS.strftime("%Y-%m-%d"), "time": HOURS.strftime("%H.%M.%S")},
+        {"end": HOURS.strftime("%Y-%m-%d %H:%M").str.replace("29 00:", "28 24:")},
+        {"updated": (HOURS[::-1] + pd.Timedelta("1s")).astype(str), "date": HOURS.astype(str)},
         {"timestamp": HOURS.as_unit("s").astype("int64")},
     ],
     ids=",".join,
@@ -96,3 +122,38 @@ def test_a_clock_goes_on_as_pandas_would(frequency, start):
     clock = infer_clock(known, np.ones(18, bool))
     assert list(clock.advance(known.take([-1] * 20), np.arange(1, 21)).shown()) == list(stamps[20:])
     assert np.diff(clock.position(known)).round(3).tolist() == [1] * 6 + [2] + [1] * 11
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Datum": DAYS.strftime("%Y%m%d").astype(int)},
+        {"date": DAYS.astype(str), "sunrise": [f"6:{minute}" for minute in range(30, 50)]},
+        {"วันที่": DAYS.strftime("%d/%m/67")},
+    ],
+    ids=",".join,
+)
+def test_other_forms_of_the_same_days(columns):
+    assert list(times_of(columns).shown()) == list(DAYS)
+
+
+def test_years_and_weeks():
+    weeks = pd.date_range("2020-12-14", periods=6, freq="7D")
+    assert list(
+        times_of(weeks.isocalendar()[["year", "week"]].reset_index(drop=True)).shown()
+    ) == list(weeks)
+
+
+def test_digits_that_could_be_several_dates_are_asked_about_and_then_replayed():
+    days = pd.date_range("2021-01-01", periods=60)
+    table = read_table(pd.DataFrame({"date": days.strftime("%d%m%Y")}))
+    with pytest.raises(UserError, match="--time_format=%d%m%Y"):
+        read_times(table, ("date",), None, "")
+    assert list(read_times(table, ("date",), "%d%m%Y", "", strict=False).shown()) == list(days)
+
+
+def test_a_measurement_is_not_a_time_whatever_its_name():
+    table = read_table(
+        pd.DataFrame({"lead time": np.random.default_rng(0).choice(9999, 50, False)})
+    )
+    assert find_time_columns(table, table.columns) == ()

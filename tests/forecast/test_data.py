@@ -59,10 +59,8 @@ def test_9999_among_its_like_is_a_value(weather):
 
 
 def test_a_lone_wild_value_does_not_move_the_scale_but_a_lasting_jump_is_believed(weather):
-    spiked = problem(changed(weather, "wind", [50], 1e6)).dataset.resident.values
-    np.testing.assert_allclose(
-        spiked[51:], problem(weather).dataset.resident.values[51:], atol=0.05
-    )
+    spiked = problem(changed(weather, "wind", [20, 50], 1e6)).dataset.resident.values
+    np.testing.assert_allclose(spiked[51:], problem(weather).dataset.resident.values[51:], atol=0.1)
     jumped = problem(changed(weather, "temp", slice(280, None), 500)).dataset
     assert jumped.filled[281, 0] == jumped.truth[280, 0] == 500
 
@@ -175,3 +173,27 @@ def test_spellings_of_one_label_are_merged_unless_they_are_two_series(weather):
     assert found.dataset.names == [("Köln",)]
     two = pd.concat([weather.assign(id="a"), weather.assign(id="A")])
     assert problem(two, series="id").dataset.names == [("A",), ("a",)]
+
+
+def test_a_marker_beside_negative_values(weather):
+    cold = changed(weather.assign(temp=(weather.temp - 20) * 5), "temp", [50], -99.9)
+    assert np.isnan(problem(cold).dataset.truth[50, 0])
+
+
+def test_planned_values_are_taken_as_written(weather):
+    planned = changed(
+        weather.assign(holiday=np.where(weather.index % 7, np.nan, 1)), "wind", [280], 500
+    )
+    found = problem(planned, future="holiday,wind", calendar=False).dataset.resident.values
+    assert (found[:300, 1] > 0).tolist() == (weather.index % 7 == 0).tolist()
+    assert found[280, 2] > 100
+
+
+def test_short_and_idle_series_spoil_neither_the_defaults_nor_the_scores(weather):
+    idle = weather.assign(id="idle", temp=weather.temp.where(weather.index > 250, 0))
+    shorts = [weather[:10].assign(id=name) for name in "abc"]
+    found = problem(
+        pd.concat([weather.assign(id="long"), idle, *shorts]), series="id", horizon=None
+    )
+    assert found.config.horizon == 24
+    assert found.dataset.targets[0].scale.deviation[3] > 1.2

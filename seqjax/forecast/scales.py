@@ -1,0 +1,76 @@
+"""The statistics by which a numeric column is scaled, for each series."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Scale(NamedTuple):
+    """Each array has a row for each series."""
+
+    # Values outside these are wild.
+    low: np.ndarray
+    high: np.ndarray
+    # Of the values as they are, for the scaled scores.
+    deviation: np.ndarray
+    # What is subtracted: centre + slope * (position - middle) + season[position].
+    centre: np.ndarray
+    slope: np.ndarray
+    middle: np.ndarray
+    season: np.ndarray
+    spread: np.ndarray
+    # The usual step-to-step change, after scaling.
+    unit: np.ndarray
+
+
+class Groups(NamedTuple):
+    """For each value, the number of its group; and how many groups there are."""
+
+    of: np.ndarray
+    size: int
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.of, minlength=self.size)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.of, values, self.size) / np.maximum(self.counts(), 1)
+
+    def centre(self, values: np.ndarray) -> np.ndarray:
+        """The mean. A series without values borrows the usual one."""
+        means = self.mean(values)
+        return np.where(self.counts() > 0, means, _usual(means[self.counts() > 0], 0))
+
+    def spread(self, centred: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """The standard deviation. A series that stood still takes its level, or the usual one."""
+        found = np.sqrt(self.mean(centred**2))
+        moved = found > 1e-9 * abs(centre)
+        return np.where(moved, found, np.where(centre != 0, abs(centre), _usual(found[moved], 1)))
+
+
+def fences(values: np.ndarray, series: Groups) -> tuple[np.ndarray, np.ndarray]:
+    """A value is wild 3 ranges beyond its series less the outermost 0.1% at each end, or 20 ranges
+    beyond it less the outermost five. The second catches a few absurd values in a short series."""
+    stride = max(len(values) // (100_000 * series.size), 1)
+    values, series = values[::stride], Groups(series.of[::stride], series.size)
+    ordered, counts = np.append(values[np.lexsort((values, series.of))], 0), series.counts()
+    ends = np.cumsum(counts)
+    low, high = np.full(series.size, -np.inf), np.full(series.size, np.inf)
+    for outermost, ranges in ((counts // 1000 + 1, 3), (np.minimum(counts // 20, 5), 20)):
+        least = ordered.take(ends - counts + outermost, mode="clip")
+        most = ordered.take(ends - 1 - outermost, mode="clip")
+        margin = np.where((counts >= 20) & (most > least), ranges * (most - least), np.inf)
+        low, high = np.maximum(low, least - margin), np.minimum(high, most + margin)
+    return low, high
+
+
+def fit_line(
+    values: np.ndarray, positions: np.ndarray, series: Groups
+) -> tuple[np.ndarray, np.ndarray]:
+    """The least-squares slope of centred values, and the position at which the line is zero."""
+    middle = series.mean(positions.astype(float))
+    time = positions - middle[series.of]
+    return series.mean(time * values) / np.maximum(series.mean(time**2), 1e-9), middle
+
+
+def _usual(values: np.ndarray, otherwise: float) -> float:
+    return float(np.median(values)) if len(values) else otherwise
