@@ -4,7 +4,9 @@ import functools
 from collections.abc import Callable
 from types import SimpleNamespace
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from seqjax.cells.cell import Cell, State, Weights
@@ -24,6 +26,17 @@ def pack(cell: Cell, weights: Weights) -> Packed:
 def joined(parts: list[Array]) -> Array:
     """[x, h, 1]: what a packed matrix multiplies."""
     return jnp.concatenate([*parts, jnp.ones(1, parts[0].dtype)])
+
+
+def blocks(matrix: Array, parts: list[Array], axis: int) -> list[Array]:
+    """The piece of a packed matrix that multiplies each part. With a product for each on the way
+    back, XLA can drop the input's when nothing needs that gradient."""
+    return jnp.split(matrix, np.cumsum([len(part) for part in parts]), axis)[:-1]
+
+
+def storing_products(body: Callable) -> Callable:
+    """Keeps only a step's products for the way back. The rest is cheaper to compute again."""
+    return jax.checkpoint(body, policy=jax.checkpoint_policies.dots_saveable, prevent_cse=False)
 
 
 def advance(

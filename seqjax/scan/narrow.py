@@ -1,8 +1,7 @@
-"""The way for narrow cells: batch on the last axis, and gates recomputed on the way back.
+"""The way for narrow cells: the batch is the last axis.
 
-With few units, vector instructions are only filled across the batch, and reading stored gates
-from memory costs more than computing them again. This is ordinary autodiff, so it also serves
-forward-mode and higher derivatives.
+With few units, vector instructions are only filled across the batch. The weights are small, so
+their gradient is summed inside the loop. This way also serves forward-mode and higher derivatives.
 """
 
 import functools
@@ -12,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State
-from seqjax.scan.maps import Packed, advance, joined
+from seqjax.scan.maps import Packed, advance, blocks, joined, storing_products
 
 
 def scan_narrow(
@@ -25,15 +24,27 @@ def scan_narrow(
     keep: Float[Array, "batch hidden"] | None,
 ) -> tuple[State, Float[Array, "time batch hidden"]]:
     matrices = {name: matrix.T for name, matrix in packed.items()}
-    step = functools.partial(advance, cell, lambda name, parts: matrices[name] @ joined(parts))
+    step = functools.partial(advance, cell, lambda name, parts: _product(matrices[name], parts))
     batched = jax.vmap(step, in_axes=-1, out_axes=-1)
     state, xs, keep = _swap_last_axes((state, xs, keep))
 
-    @functools.partial(jax.checkpoint, prevent_cse=False)
+    @storing_products
     def body(state: State, inputs: tuple[Array, Array | None]) -> tuple[State, Array]:
         return batched(state, *inputs, keep)
 
     return _swap_last_axes(jax.lax.scan(body, state, (xs, valid), reverse=reverse))
+
+
+@jax.custom_jvp
+def _product(matrix: Float[Array, "out in"], parts: list[Array]) -> Array:
+    return matrix @ joined(parts)
+
+
+@_product.defjvp
+def _product_slope(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    (matrix, parts), (d_matrix, d_parts) = primals, tangents
+    moves = [block @ d for block, d in zip(blocks(matrix, parts, axis=1), d_parts, strict=True)]
+    return matrix @ joined(parts), sum(moves, d_matrix @ joined(parts))
 
 
 def _swap_last_axes(arrays: tuple) -> tuple:

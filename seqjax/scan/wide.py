@@ -1,4 +1,4 @@
-"""The way for wide cells: gates are stored, and the weights' gradient is formed after the loop.
+"""The way for wide cells: the weights' gradient is formed after the loop.
 
 Autodiff would add a thin product to that gradient at every step. Here the loop records what
 enters each map and differentiates a zero added to what leaves it. One large product of the two
@@ -10,11 +10,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State
-from seqjax.scan.maps import Packed, advance, joined
+from seqjax.scan.maps import Packed, advance, blocks, joined, storing_products
 
 Scanned = tuple[State, Float[Array, "time batch hidden"]]
 ByMap = dict[str, Array]
@@ -53,11 +52,7 @@ def _forward(
         return state, (output, entered)
 
     def run(zeros: ByMap, state: State, xs: Array) -> tuple[Scanned, ByMap]:
-        body = jax.checkpoint(
-            lambda state, inputs: jax.vmap(step)(state, *inputs, keep),
-            policy=jax.checkpoint_policies.dots_saveable,
-            prevent_cse=False,
-        )
+        body = storing_products(lambda state, inputs: jax.vmap(step)(state, *inputs, keep))
         state, (outputs, entered) = jax.lax.scan(body, state, (zeros, xs, valid), reverse=reverse)
         return (state, outputs), entered
 
@@ -83,13 +78,11 @@ def _tapped_product(matrix: Array, parts: list[Array], zero: Array) -> Array:
 
 
 def _tapped_forward(matrix: Array, parts: list[Array], zero: Array) -> tuple[Array, list[Array]]:
-    blocks = jnp.split(matrix, np.cumsum([len(part) for part in parts]))[:-1]
-    return joined(parts) @ matrix, [block.T for block in blocks]
+    return joined(parts) @ matrix, [block.T for block in blocks(matrix, parts, axis=0)]
 
 
-def _tapped_backward(blocks: list[Array], cotangent: Array) -> tuple:
-    # A product for each part, so that XLA can drop the input's when nothing needs it.
-    return None, [cotangent @ block for block in blocks], cotangent
+def _tapped_backward(transposed: list[Array], cotangent: Array) -> tuple:
+    return None, [cotangent @ block for block in transposed], cotangent
 
 
 _tapped_product.defvjp(_tapped_forward, _tapped_backward)

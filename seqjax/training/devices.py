@@ -16,6 +16,11 @@ from seqjax.files import cache_folder
 
 AXIS = "batch"
 _ALIGNMENT = 64
+# A step's operations are too small to share among threads, so they are scheduled one by one.
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+}
 
 
 def use_all_cores() -> None:
@@ -56,7 +61,7 @@ def spmd(function: Callable, inputs: tuple[P, ...], outputs: P) -> Callable:
     mapped = jax.shard_map(
         function, mesh=mesh(), in_specs=inputs, out_specs=outputs, check_vma=False
     )
-    options = {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else None
+    options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
     return jax.jit(mapped, compiler_options=options)
 
 

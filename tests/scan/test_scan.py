@@ -67,6 +67,17 @@ def test_forward_mode_agrees_with_reverse_mode():
     np.testing.assert_allclose(forward, backward, atol=1e-5)
 
 
+def test_second_derivatives_match_a_plain_loop():
+    cell, weights, xs = example("rnn")
+
+    def curvature(run):
+        slope = jax.grad(lambda w: run(cell, w, xs, mask=MASK)[0].sum())
+        return jax.jit(lambda w: jax.jvp(slope, (w,), (w,))[1])(weights)["mix"]["h"]
+
+    narrow = functools.partial(scan, way="narrow")
+    np.testing.assert_allclose(curvature(narrow), curvature(plain_loop), rtol=1e-3, atol=1e-4)
+
+
 def test_the_narrow_way_is_for_small_cells_and_large_batches_on_a_cpu():
     assert choose_way(128, 14, 16, "cpu") == "narrow"
     others = [(8, 14, 16, "cpu"), (128, 128, 128, "cpu"), (128, 14, 16, "tpu")]
