@@ -1,6 +1,7 @@
 """The ways in which a command ends early without a traceback."""
 
 import difflib
+import signal
 from collections.abc import Iterable
 
 
@@ -15,7 +16,7 @@ class Diverged(ArithmeticError):
 class Interrupted(KeyboardInterrupt):
     """A signal stopped training, and the run was saved."""
 
-    def __init__(self, message: str, signal_number: int) -> None:
+    def __init__(self, message: str, signal_number: int = signal.SIGINT) -> None:
         super().__init__(message)
         self.signal_number = signal_number
 

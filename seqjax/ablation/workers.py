@@ -4,6 +4,7 @@ import collections
 import contextlib
 import io
 import os
+import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -92,6 +93,7 @@ def _places(workers: int | None, jobs: int) -> list[tuple[list[int], dict[str, s
 
 
 def _start(parent: int, cores: list[int]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer.
     if cores:
         os.sched_setaffinity(0, cores)
     devices.use_all_cores()
