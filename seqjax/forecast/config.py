@@ -66,6 +66,7 @@ class AidsConfig(Settings):
 
     calendar: bool = setting(True, "Add the time of day, week and year as inputs.")
     from_last: bool = setting(True, "Predict the change from the last value.")
+    relative: bool = setting(False, "Show each column relative to its last value in the window.")
     changes: bool = setting(True, "Add each column's step-to-step change as an input.")
     shortcut: bool = setting(True, "Add a linear map from each target's own past to its forecast.")
     window_scaling: bool | None = setting(
@@ -138,6 +139,7 @@ class ForecastConfig(
         reads_ahead = (
             "--bidirectional" if self.bidirectional and is_cell(self.model) else reads_ahead
         )
+        reads_ahead = "--relative" if self.relative and not self.difference else reads_ahead
         if self.strategy == "seq2seq" and reads_ahead:
             raise UserError(
                 f"--strategy=seq2seq forecasts at every input step, and {reads_ahead} would read "
@@ -158,7 +160,7 @@ class ForecastConfig(
         if self.independent:
             without("--independent", "features")
         if self.difference:
-            without("--difference", "from_last", "changes")
+            without("--difference", "from_last", "relative", "changes")
         if not is_cell(self.model):
             without(model, "bidirectional", "recurrent_dropout")
         if self.model in BASELINES:
@@ -166,6 +168,7 @@ class ForecastConfig(
             without(model, "teacher_forcing", "loss", "from_last", "changes", "patch", "embedding")
             without(
                 model,
+                "relative",
                 "shortcut",
                 "difference",
                 *(() if self.strategy == "single" else ["strategy"]),

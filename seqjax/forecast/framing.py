@@ -30,6 +30,7 @@ class Framing:
     patch: int
     window_scaling: bool
     from_last: bool
+    relative: bool
     changes: bool
     difference: bool
     # Whether nothing at a step may depend on a later step of the window.
@@ -44,12 +45,15 @@ class Framing:
         past, known, usual_change = window.past, window.known, window.unit[:, None]
         batch, lookback, columns = past.shape
         centre, unit = jnp.zeros_like(past), jnp.ones_like(past)
+        # One-hot columns are left as they are.
+        is_number = (jnp.arange(columns) < self.numeric)[None, None]
         if self.window_scaling:
             mean, variance = self._moments(past)
-            # One-hot columns keep their scale. The usual change keeps a flat window's unit sane.
-            is_number = (jnp.arange(columns) < self.numeric)[None, None]
+            # The usual change keeps a flat window's unit sane.
             centre = jnp.where(is_number, mean, centre)
             unit = jnp.where(is_number, jnp.sqrt(variance + usual_change**2 / 4), unit)
+        if self.relative and not self.difference:
+            centre = jnp.where(is_number, past[:, -1:], centre)
         scaled = (past - centre) / unit
         change = (jnp.diff(past, axis=1, prepend=past[:, :1]) / usual_change)[..., : self.numeric]
         if self.difference:

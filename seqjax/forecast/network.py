@@ -30,6 +30,7 @@ class Encoder(nnx.Module):
             config.patch or 1,
             bool(config.window_scaling),
             config.from_last,
+            config.relative,
             config.changes,
             config.difference,
             causal=config.strategy == "seq2seq",

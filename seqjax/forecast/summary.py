@@ -15,6 +15,7 @@ from seqjax.training.descent import Skeleton
 _SWITCHES: tuple[str, ...] = (
     "calendar",
     "from_last",
+    "relative",
     "changes",
     "shortcut",
     "window_scaling",

@@ -26,6 +26,7 @@ import pytest
         ("--horizon=50", "its validation part has 45 rows"),
         ("--split=70,15,15", "For percentages"),
         ("--strategy=seq2seq --bidirectional", "--bidirectional would read the steps"),
+        ("--strategy=seq2seq --relative", "--relative would read the steps"),
         ("--strategy=encoder_decoder --model=cnn", "needs a recurrent cell"),
         ("--teacher_forcing=0.5", "--teacher_forcing has no effect with --strategy=direct"),
         ("--optimizer=sgd --beta1=0.5", "--beta1 has no effect with --optimizer=sgd"),

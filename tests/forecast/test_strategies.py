@@ -119,6 +119,15 @@ def test_teacher_forcing_feeds_only_earlier_truth(weather, ratio):
     np.testing.assert_array_equal(reach, ratio * np.tri(3, k=-1))
 
 
+@pytest.mark.parametrize("aid", ["relative", "window_scaling", "difference"])
+def test_an_aid_that_hides_the_level_moves_the_forecast_with_it(weather, aid):
+    found = problem(weather, **{"window_scaling": False, aid: True})
+    forecast = jax.jit(Model(found.config, found.dataset.geometry).forecast)
+    window = training_batch(found)[0]
+    raised = forecast(window._replace(past=window.past + 5)).point
+    np.testing.assert_allclose(raised, forecast(window).point + 5, atol=1e-4)
+
+
 def test_independent_targets_do_not_see_each_other(weather):
     def forecast(frame):
         found = problem(frame, target="temp,wind", independent=True)
