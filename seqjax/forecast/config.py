@@ -70,7 +70,8 @@ class AidsConfig(Settings):
     changes: bool = setting(True, "Add each column's step-to-step change as an input.")
     shortcut: bool = setting(True, "Add a linear map from each target's own past to its forecast.")
     window_scaling: bool | None = setting(
-        None, "Scale each window by its own mean and spread. Left to us, on if the level drifts."
+        None,
+        "Scale each window by its own mean and spread. On for many series, or if the level drifts.",
     )
     patch: int | None = setting(None, "Rows in one recurrent step. 1 turns it off.", at_least=1)
     embedding: int = setting(

@@ -38,7 +38,7 @@ def fill_windows(config: ForecastConfig, grid: Grid, bounds: np.ndarray) -> Fore
         horizon=horizon,
         lookback=lookback,
         patch=patch,
-        window_scaling=_drifts(history),
+        window_scaling=len(grid.names) > 1 or _drifts(history),
     )
 
 

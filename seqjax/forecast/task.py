@@ -38,8 +38,8 @@ from seqjax.training.loop import Job, fit
 __all__ = ["FILES", "Predictor", "prepare", "read", "train"]
 
 FILES = (*fitted.FILES, "ridge.npz", "intervals.json", "forecast.csv", "refit")
-# Neighbouring windows say nearly the same, so an epoch is validated on a fixed sample of them.
-_VALIDATION_WINDOWS = 8192
+# Neighbouring windows say nearly the same, so on large data a fixed sample validates an epoch.
+_VALIDATION_WINDOWS = 20_000
 _last_baselines: dict[tuple, tuple[Ridge, dict[str, Any]]] = {}
 
 
@@ -102,7 +102,7 @@ def _fit(
     """Trains on `origins`, with validation if `seasonal` gives its MASE scale."""
     assert config.batch_size and config.epochs and config.steps_per_epoch
     dataset, batch_size = problem.dataset, config.batch_size
-    cost = 8 if config.strategy == "recursive" else model.copies
+    cost = 20 if config.strategy == "recursive" else model.copies
     sample = thinned(problem.origins["valid"], max(_VALIDATION_WINDOWS // cost, 1024))
     name = deciding_score(dataset)
 
