@@ -7,6 +7,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent import futures
 from typing import Any
@@ -38,28 +39,31 @@ def run_all(
     # then helps with the far end of another's.
     shares = np.array_split(np.arange(len(configs)), len(places))
     queues = [collections.deque(configs[index] for index in share) for share in shares]
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="loky")
     pools = [
-        loky.ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(), cores), env=env)
+        loky.ProcessPoolExecutor(
+            1, initializer=_start, initargs=(os.getpid(), cores, sources), env=env
+        )
         for cores, env in places
     ]
     running: dict[futures.Future, tuple[int, RunConfig]] = {}
 
-    def feed(worker: int, new_sources: dict[tuple, Any]) -> None:
+    def feed(worker: int) -> None:
         if longest := max(queues, key=len):
             config = queues[worker].popleft() if queues[worker] else longest.pop()
-            running[pools[worker].submit(_run_in_worker, task, config, new_sources)] = (
+            running[pools[worker].submit(_run_in_worker, task, config)] = (
                 worker,
                 config,
             )
 
     try:
         for worker in range(len(pools)):
-            feed(worker, sources)
+            feed(worker)
         while running:
             for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
                 worker, config = running.pop(future)
                 failure = future.result()
-                feed(worker, {})
+                feed(worker)
                 yield config, failure
     except loky.BrokenProcessPool as error:
         raise OSError(
@@ -92,7 +96,9 @@ def _places(workers: int | None, jobs: int) -> list[tuple[list[int], dict[str, s
     return [(cores[index::count] if pinned else [], each) for index in range(count)]
 
 
-def _start(parent: int, cores: list[int]) -> None:
+def _start(parent: int, cores: list[int], sources: dict[tuple, Any]) -> None:
+    """Gives a worker all that it needs, since loky replaces one whose memory has grown."""
+    _sources.update(sources)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer.
     if cores:
         os.sched_setaffinity(0, cores)
@@ -107,8 +113,7 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _run_in_worker(task: Task, config: RunConfig, new_sources: dict[tuple, Any]) -> str:
-    _sources.update(new_sources)
+def _run_in_worker(task: Task, config: RunConfig) -> str:
     return _run_one(task, config, _sources)
 
 

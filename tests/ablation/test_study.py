@@ -1,3 +1,4 @@
+import functools
 import html
 import re
 import shlex
@@ -5,6 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
+import loky
 import pandas as pd
 import pytest
 
@@ -123,6 +125,15 @@ def test_workers_give_the_numbers_of_single_runs_even_after_a_kill(
     row = pd.read_csv("study/results.csv").set_index(["learning_rate", "seed"]).loc[0.02, 1]
     single = seqjax.train("forecast", learning_rate=0.02, seed=1, **flags)
     assert row.test_mae == pytest.approx(single.metrics["test"]["mae"], rel=1e-4)
+
+
+def test_a_worker_that_is_replaced_still_has_the_data(weather, monkeypatch):
+    # Workers that leave when idle stand in for those that loky retires for their size.
+    monkeypatch.setattr(
+        loky, "ProcessPoolExecutor", functools.partial(loky.ProcessPoolExecutor, timeout=1e-4)
+    )
+    results = seqjax.ablate("forecast", data=weather, target="temp", model="ridge", workers=2)
+    assert results.frame.status.tolist() == ["ok"] * 3
 
 
 def test_report_groups_any_runs_by_what_differs(cli, weather, tiny):
