@@ -17,10 +17,11 @@ if __name__ == "__main__":
         run = train(model, STEPS, optimizer="sgd", learning_rate=RATE, clip_norm=clip_norm)
         loss_sum, weight, norm, _ = np.hstack(list(run))
         steps = np.flatnonzero(np.isfinite(loss_sum + norm))
+        label += f", NaN from step {len(steps) + 1}" * (len(steps) < STEPS)
         losses.append(Line(label, steps + 1, (loss_sum / weight)[steps]))
         norms.append(Line(label, steps + 1, norm[steps]))
         highest, last = losses[-1].y.max(), losses[-1].y[-1]
-        print(f"{label}: {len(steps)} finite steps, highest loss {highest:.3g}, last {last:.3g}")
+        print(f"{label}: highest loss {highest:.3g}, last {last:.3g}")
     save(
         __file__,
         Chart(losses, "step", "loss", log_y=True),
