@@ -68,7 +68,7 @@ def find_time_columns(
         )[:1]
         clocks = clocks or [parts[part] for part in ("hour", "minute") if part in parts]
         # A time of day is added only to days that would repeat without it.
-        choices = [(day,) for day in dated]
+        choices: list[tuple[str, ...]] = [(day,) for day in dated]
         choices += [(day, *clocks) for day in dated if clocks and day not in clocks]
         return min(
             choices, key=lambda columns: (repeats(*columns), not is_named(columns[0]), len(columns))

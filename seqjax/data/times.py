@@ -193,9 +193,9 @@ def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -
                 f"{table.name}, row {table.row_number(row)}, column {column}: {text!r} is not "
                 f"written like the other times ({spelling}). Correct it, or give --time_format."
             )
-    minutes = (
-        None if offsets is None else offsets.reindex(written.index).fillna(0).to_numpy(np.int16)
-    )
+    minutes = None
+    if offsets is not None:
+        minutes = offsets.reindex(written.index).fillna(0).to_numpy(np.int16)
     return Times(values, True, minutes, spelling, ("Buddhist-era years converted",) * buddhist)
 
 
