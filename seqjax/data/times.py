@@ -209,9 +209,9 @@ def _choose_format(table: Table, column: str, texts: pd.Series, preferred: str |
             f"{where}: could not read {next(iter(texts), '')!r} as a time. Give its format, as in "
             "--time_format='%d/%m/%Y %H:%M', or name another column with --time."
         )
-    first = dates.parse(texts, formats[0]) if formats[1:] else None
     for other in formats[1:]:
-        for text in texts[dates.parse(texts, other).fillna(0) != first.fillna(0)][:1]:
+        one, another = (_microseconds(dates.parse(texts, each)) for each in (formats[0], other))
+        for text in texts[one != another][:1]:
             raise UserError(
                 f"{where}: {text!r} could be read in two ways. Give "
                 f"--time_format='{formats[0]}' or --time_format='{other}'."
