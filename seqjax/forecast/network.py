@@ -89,7 +89,9 @@ class Shortcut(nnx.Module):
     It copies a season or extends a trend at any amplitude, which a bounded state does badly.
     """
 
-    def __init__(self, lookback: int, steps: int) -> None:
+    def __init__(self, lookback: int, steps: int, from_last: bool) -> None:
+        # Measured from itself the last value is zero, and Adam would follow its rounding errors.
+        self.rows = lookback - from_last
         self.kernel = nnx.Param(np.zeros((lookback, steps), np.float32))
 
     def __call__(
@@ -100,7 +102,7 @@ class Shortcut(nnx.Module):
     ) -> Float[Array, "batch origin step column"]:
         """`origins` says how many rows of `past` each forecast may see."""
         lookback, first = past.shape[1], past[:, :1]
-        padded = jnp.pad(self.kernel[...], ((0, lookback), (0, 0)))
+        padded = jnp.pad(self.kernel[...][: self.rows], ((0, 2 * lookback - self.rows), (0, 0)))
         kernels = jnp.stack([padded[lookback - seen :][:lookback] for seen in origins])
         # kernels @ (past - level), without a copy of the past for each origin.
         moves = jnp.einsum("blc,ols->bosc", past - first, kernels)

@@ -35,7 +35,8 @@ class Direct(nnx.Module):
         shape = (*self.given_at_once(), 2 if config.quantiles else 1)
         self.head = Head(self.head_inputs(config), shape, geometry.future, rng)
         steps = geometry.horizon if config.strategy == "encoder_decoder" else shape[0]
-        self.shortcut = Shortcut(geometry.lookback, steps) if config.shortcut else None
+        from_last = config.from_last or config.difference or config.relative
+        self.shortcut = Shortcut(geometry.lookback, steps, from_last) if config.shortcut else None
 
     def given_at_once(self) -> tuple[int, int]:
         """The steps and columns that come from one state."""

@@ -42,7 +42,7 @@ def test_only_the_forget_bias_starts_at_one():
 
 def as_keras(name, weights):
     """The same network in Keras, whose GRUs order their blocks update, reset, candidate."""
-    options = {"return_sequences": True}
+    options = {"return_sequences": True} | ({} if "rnn" in name else {"use_cudnn": False})
     if name in ("rnn", "rnn_relu", "lstm"):
         (w,) = weights.values()
         kind = keras.layers.LSTM if name == "lstm" else keras.layers.SimpleRNN
@@ -78,7 +78,7 @@ def test_outputs_and_gradients_match_keras(name):
 
         return jax.tree.leaves(jax.jit(jax.grad(loss, (0, 1), has_aux=True))(weights, xs))
 
-    with jax.numpy_rank_promotion("allow"), jax.default_device(jax.devices("cpu")[0]):
+    with jax.numpy_rank_promotion("allow"):
         layer.build(xs.shape)
         seeds = [variable.value for variable in layer.non_trainable_variables]
         expected = results(lambda w, xs: layer.stateless_call(as_keras(name, w)[1], seeds, xs)[0])
