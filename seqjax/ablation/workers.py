@@ -51,10 +51,7 @@ def run_all(
     def feed(worker: int) -> None:
         if longest := max(queues, key=len):
             config = queues[worker].popleft() if queues[worker] else longest.pop()
-            running[pools[worker].submit(_run_in_worker, task, config)] = (
-                worker,
-                config,
-            )
+            running[pools[worker].submit(_run_in_worker, task, config)] = worker, config
 
     try:
         for worker in range(len(pools)):

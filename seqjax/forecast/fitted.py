@@ -63,8 +63,7 @@ class Fitted:
 
     def steps_in_period(self, grid: Grid) -> np.ndarray:
         """How many leading steps of each series in another file end within the run's period."""
-        index = self.index_of(grid.names)
-        steps = self.seen_at[index] - grid.position(grid.starts)[:, None]
+        index, steps = self._probed_steps(grid)
         overlaps = (index >= 0) & (steps[:, 0] < grid.lengths)
         return np.where(overlaps, (steps[:, -1] + 1).clip(0, grid.lengths), 0)
 
@@ -73,8 +72,7 @@ class Fitted:
 
         Times alone cannot tell: another sensor has the same ones. The values must agree too.
         """
-        index = self.index_of(grid.names)
-        steps = self.seen_at[index] - grid.position(grid.starts)[:, None]
+        index, steps = self._probed_steps(grid)
         inside = (steps >= 0) & (steps < grid.lengths[:, None])
         values = grid.numbers(self.columns[0].name)[
             np.where(inside, grid.starts[:, None] + steps, 0)
@@ -82,6 +80,11 @@ class Fitted:
         comparable = inside & ~np.isnan(values + self.seen_values[index])
         agree = comparable & np.isclose(values, self.seen_values[index], rtol=1e-4, atol=0)
         return self.steps_in_period(grid) * (agree.sum(axis=1) >= 0.75 * comparable.sum(axis=1))
+
+    def _probed_steps(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """Each series' place in the run, and its probes as steps from its start in this file."""
+        index = self.index_of(grid.names)
+        return index, self.seen_at[index] - grid.position(grid.starts)[:, None]
 
 
 def probe(grid: Grid, target: str, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
