@@ -5,11 +5,13 @@ import functools
 import os
 import shlex
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from seqjax.cells.config import is_own_cell
 from seqjax.cells.table import cell_fingerprint, find_cell
+from seqjax.data.sources import absolute
 from seqjax.errors import Diverged, Interrupted, UserError
 from seqjax.files import read_json, write_json
 from seqjax.report.page import write_page
@@ -37,6 +39,9 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     @property
     def finished(self) -> bool:
         return (self.path / "metrics.json").exists()
@@ -53,20 +58,29 @@ class Run:
         return score_table(self.config.model, self.metrics, self.task.shown)
 
     def predict(self, data: Any, **options: Any) -> Any:
-        return self._predictor.predict(data, **options)
+        return self._predictor.predict(data, **self._checked(options))
 
     def evaluate(self, data: Any, **options: Any) -> dict[str, Any]:
-        return self._predictor.evaluate(data, **options)
+        return self._predictor.evaluate(data, **self._checked(options))
 
-    def resume(self, data: Any = None) -> "Run":
-        """Carries on where training stopped. `data` says where the same data is now."""
+    def resume(self, data: Any = None, **others: Any) -> "Run":
+        """Carries on where training stopped. The arguments say where the same files are now."""
         if self.finished:
             note(f"{self.path} is already finished.")
             return self
-        if data is None and self.config.data == IN_MEMORY:
-            raise UserError(f"{self.path} was trained on data in memory. Give that data again.")
+        given = {name: v for name, v in {"data": data, **others}.items() if v is not None}
+        for name in given.keys() - set(self.task.inputs):
+            raise UserError(f"A run of {self.task.name} has no --{name}.")
+        for name in set(self.task.inputs) - given.keys():
+            if getattr(self.config, name) == IN_MEMORY:
+                raise UserError(f"{self.path} was trained on {name} in memory. Give it again.")
         config = dataclasses.replace(self._usable_config(), out=str(self.path))
-        return start(self.task, config, data)
+        return start(self.task, config, given)
+
+    def _checked(self, options: dict[str, Any]) -> dict[str, Any]:
+        for name in options.keys() - set(self.task.options):
+            raise UserError(f"--{name} has no effect on a run of {self.task.name}. Leave it out.")
+        return options
 
     @functools.cached_property
     def _predictor(self) -> Any:
@@ -93,14 +107,27 @@ def load(path: str | Path, model: str = "") -> Run:
 
 
 def train(task: str, **settings: Any) -> Run:
-    """Runs a task. The settings are its flags; `data` may also be a DataFrame."""
-    found, data = find_task(task), settings.pop("data", None)
-    config, _ = found.config.create(settings)
-    return start(found, config, data)
+    """Runs a task. The settings are its flags; a file may also be a DataFrame or a list."""
+    found = find_task(task)
+    given = {name: settings[name] for name in found.inputs if name in settings}
+    config, _ = found.config.create(settings | names_of(given))
+    return start(found, config, given)
 
 
-def name_of(data: Any) -> str:
-    return os.fspath(data) if isinstance(data, str | os.PathLike) else IN_MEMORY
+def names_of(given: Mapping[str, Any]) -> dict[str, str]:
+    """What a config holds for each input."""
+    return {
+        name: os.fspath(data) if isinstance(data, str | os.PathLike | Run) else IN_MEMORY
+        for name, data in given.items()
+    }
+
+
+def read(task: Task, config: RunConfig, given: Mapping[str, Any]) -> Any:
+    """`given` has the inputs that are in memory."""
+    named = {name: getattr(config, name) for name in task.inputs}
+    return task.code.read(
+        config, **{n: given[n] if v == IN_MEMORY else v for n, v in named.items()}
+    )
 
 
 def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Any, dict[str, Any]]:
@@ -108,21 +135,19 @@ def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Any, dict[str, 
     if is_own_cell(config.model):
         check_shapes(find_cell(config.model), config.model)
     problem = task.code.prepare(config, source)
-    data = Path(config.data).expanduser()
-    resolved = dataclasses.replace(
-        problem.config, data=str(data.absolute()) if data.is_file() else config.data
-    )
-    return problem, folder.make_record(
-        task.name, resolved, problem.digest, cell_fingerprint(config.model)
-    )
+    places: Any = {name: absolute(getattr(config, name)) for name in task.inputs}
+    hashes = problem.hashes | {"model": cell_fingerprint(config.model)}
+    resolved = dataclasses.replace(problem.config, **places)
+    return problem, folder.make_record(task.name, resolved, hashes)
 
 
-def start(task: Task, config: RunConfig, data: Any = None) -> Run:
-    """Trains a run, or carries it on. `data` stands in for the config's."""
-    began, data = time.monotonic(), config.data if data is None else data
-    config = dataclasses.replace(config, data=name_of(data))
+def start(task: Task, config: RunConfig, given: Mapping[str, Any] | None = None) -> Run:
+    """Trains a run, or carries it on. `given` stands in for the config's inputs."""
+    began, given = time.monotonic(), given or {}
+    names: Any = names_of(given)
+    config = dataclasses.replace(config, **names)
     # The source is not kept here, so that a large table is freed before training.
-    return execute(task, *prepare(task, config, task.code.read(config, data)), began)
+    return execute(task, *prepare(task, config, read(task, config, given)), began)
 
 
 def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> Run:
@@ -139,7 +164,7 @@ def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> R
             note(line)
         note(f"Running on {machine['count']} x {machine['kind']}, in {path}")
         try:
-            metrics, figures = task.code.train(problem, path)
+            metrics, shown = task.code.train(problem, path)
         except Diverged as error:
             raise Diverged(f"{error} The last good checkpoint is in {path}.") from None
         except Interrupted as error:
@@ -152,10 +177,10 @@ def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> R
                 ]
             )
             raise Interrupted(f"{error} Carry on with: {again}", error.signal_number) from None
-        figures = [learning_curves(read_history(path), metrics["best_epoch"]), *figures]
-        table = score_table(config.model, metrics, task.shown)
+        curves = learning_curves(read_history(path), metrics["best_epoch"])
+        shown = [score_table(config.model, metrics, task.shown), curves, *shown]
         title = f"seqjax {task.name}: {config.model} on {Path(config.data).name}"
-        write_page(path / "report.html", title, problem.notes, [table], figures, command(run))
+        write_page(path / "report.html", title, problem.notes, shown, command(run))
         write_json(path / "metrics.json", metrics | {"seconds": round(time.monotonic() - began, 2)})
     return run
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from seqjax.errors import UserError, listing, suggestion
 from seqjax.forecast.config import ForecastConfig
+from seqjax.sentiment.config import SentimentConfig
 from seqjax.training.config import RunConfig
 
 
@@ -15,18 +16,24 @@ class Task:
     name: str
     summary: str
     config: type[RunConfig]
-    # The settings that `read` depends on, beside the data. Runs that agree in them share a read.
+    # The settings that name its files. From Python they may be the data itself.
+    inputs: tuple[str, ...]
+    # The other settings that `read` depends on. Runs that agree in both share a read.
     reading: tuple[str, ...]
     # The test scores that a run's table shows.
     shown: tuple[str, ...]
+    # The flags of `predict` and `evaluate` that apply to it.
+    options: tuple[str, ...]
+    # The files of a run that its user is pointed to.
+    results: tuple[str, ...] = ()
 
     @property
     def code(self) -> Any:
         """The module seqjax.NAME.task, which has:
 
-        read(config, data) -> source
-        prepare(config, source) -> problem, with its resolved `config`, `digest` and `notes`
-        train(problem, folder) -> (metrics, figures)
+        read(config, **inputs) -> source
+        prepare(config, source) -> problem, with its resolved `config`, `hashes` of its inputs and `notes`
+        train(problem, folder) -> (metrics, figures and tables)
         Predictor(config, folder), with `predict` and `evaluate`
         FILES, the names that it writes in a run folder
         """
@@ -38,8 +45,20 @@ TASKS = {
         "forecast",
         "Forecast one or many time series from a table.",
         ForecastConfig,
+        inputs=("data",),
         reading=("encoding", "decimal"),
         shown=("mae", "rmse", "smape", "mase", "coverage"),
+        options=("encoding", "decimal", "time_format", "timezone", "forecasts", "include_seen"),
+        results=("forecast.csv",),
+    ),
+    "sentiment": Task(
+        "sentiment",
+        "Classify texts, by sentiment or by any other label.",
+        SentimentConfig,
+        inputs=("data", "valid_data", "test_data", "vectors"),
+        reading=("encoding", "text", "label"),
+        shown=("accuracy", "macro_f1"),
+        options=("encoding", "text", "label", "include_seen"),
     ),
 }
 

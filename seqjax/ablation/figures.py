@@ -80,11 +80,13 @@ def _learning_curves(ranking: Ranking) -> Figure:
     for column in ("train_loss", "valid_" + ranking.score.removeprefix("last_step_")):
         lines = []
         for name, runs in histories.items():
+            if column not in runs[0]:
+                continue
             values = np.array(list(zip(*(run[column] for run in runs), strict=False)))
             band = values.min(axis=1), values.max(axis=1)
             lines.append(Line(name, np.arange(len(values)) + 1, values.mean(axis=1), band))
         charts += [Chart(lines, "epoch", column.replace("_", " ", 1))] * bool(lines)
-    caption = "Mean and range over seeds. Each arm is measured on what its strategy learns."
+    caption = "Mean and range over seeds. Each arm's loss is on what it learns."
     return Figure("Learning curves", charts, caption)
 
 

@@ -39,13 +39,17 @@ class Plan:
 
 
 def source_key(task: Task, config: RunConfig) -> tuple:
-    return config.data, *(getattr(config, name) for name in task.reading)
+    return tuple(getattr(config, name) for name in (*task.inputs, *task.reading))
 
 
 def make_plan(
-    task: Task, arms: Sequence[Arm], typed: Mapping[str, Any], recipe: Mapping[str, Any], data: Any
+    task: Task,
+    arms: Sequence[Arm],
+    typed: Mapping[str, Any],
+    recipe: Mapping[str, Any],
+    given: Mapping[str, Any],
 ) -> Plan:
-    """`data` is what the base reads, if that is not a file."""
+    """`given` has the inputs that are in memory."""
     for name, value in [*typed.items(), *(item for arm in arms for item in arm.changes.items())]:
         task.config.check_value(name, value)
     plan, kept, unused = Plan([], [], {}, []), dict[str, Arm](), []
@@ -56,8 +60,7 @@ def make_plan(
             config, dropped = task.config.create({}, {**recipe, **typed, **arm.changes})
             key = source_key(task, config)
             if key not in plan.sources:
-                given = data if config.data == runs.IN_MEMORY else config.data
-                plan.sources[key] = task.code.read(config, given)
+                plan.sources[key] = runs.read(task, config, given)
             problem, record = runs.prepare(task, config, plan.sources[key])
         except UserError as error:
             errors.append(error)

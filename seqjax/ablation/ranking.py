@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from seqjax.ablation.statistics import Estimate, difference, estimate
+from seqjax.direction import sign_of
 from seqjax.report.tables import Table, decimals_for, number
 from seqjax.runs import Run
 
@@ -48,10 +49,11 @@ def _ranked(arms: list[Outcome]) -> Ranking:
     score = next(
         name for name in firsts[0]["ranked_by"] if all(name in m["ranked_by"] for m in firsts)
     )
-    arms = sorted(arms, key=lambda arm: (bool(arm.diverged), np.mean(arm.scores("valid", score))))
+    sign = sign_of(score)
+    arms = sorted(arms, key=lambda a: (bool(a.diverged), sign * np.mean(a.scores("valid", score))))
     baselines = {}
     for name in firsts[0]["baselines"]:
-        best = min(firsts, key=lambda metrics: metrics["valid_baselines"][name][score])
+        best = min(firsts, key=lambda metrics: sign * metrics["valid_baselines"][name][score])
         baselines[name] = {"valid": best["valid_baselines"][name], "test": best["baselines"][name]}
     return Ranking(score, arms, baselines)
 
@@ -70,16 +72,16 @@ def tables(outcomes: Sequence[Outcome]) -> list[Table]:
 
 def _table(ranking: Ranking, title: str, lost: list[list[str]]) -> Table:
     score, best = ranking.score, ranking.arms[0].scores("valid", ranking.score)
-    decimals = decimals_for(float(np.mean(best)))
+    decimals, sign = decimals_for(float(np.mean(best))), sign_of(score)
 
-    def shown(value: Estimate, sign: str = "") -> str:
+    def shown(value: Estimate, plus: str = "") -> str:
         margin = "" if math.isnan(value.margin) else f" ± {number(value.margin, decimals)}"
-        return sign * (value.mean >= 0) + number(value.mean, decimals) + margin
+        return plus * (value.mean >= 0) + number(value.mean, decimals) + margin
 
     rows = []
     for arm in ranking.arms:
         valid, is_best = arm.scores("valid", score), arm is ranking.arms[0]
-        gap = difference(valid, best)
+        gap = difference(valid, best) if sign > 0 else difference(best, valid)
         remark = "best" if is_best else "" if gap.excludes_zero else "within noise"
         remark = "one seed" if math.isnan(gap.margin) and not is_best else remark
         # The median, since one seed also pays for compiling.
@@ -95,7 +97,7 @@ def _table(ranking: Ranking, title: str, lost: list[list[str]]) -> Table:
     for name, parts in ranking.baselines.items():
         valid_score, gap = (
             parts["valid"][score],
-            estimate([parts["valid"][score] - value for value in best]),
+            estimate([sign * (parts["valid"][score] - value) for value in best]),
         )
         remark = "baseline" + (
             ", within noise"
@@ -111,9 +113,10 @@ def _table(ranking: Ranking, title: str, lost: list[list[str]]) -> Table:
 
     seeds = sorted({len(arm.runs) for arm in ranking.arms})
     over = f"{seeds[0]} to {seeds[-1]}" if seeds[1:] else seeds[0]
-    notes = [f"Mean ± 95% interval over {over} seeds. Ranked on validation data; lower is better."]
+    ranked = f"Ranked on validation data; {'lower' if sign > 0 else 'higher'} is better."
+    notes = [f"Mean ± 95% interval over {over} seeds. {ranked}"]
     if seeds == [1]:
-        notes = ["Ranked on validation data; lower is better. One seed gives no error bars."]
+        notes = [f"{ranked} One seed gives no error bars."]
     if score.startswith("last_step_"):
         notes.append(
             "All are compared at the last step, the only one that the single strategy gives."

@@ -67,7 +67,7 @@ class Results:
             for index, ranked in enumerate(rankings, 1)
             for figure in figures(ranked)
         ]
-        write_page(self.path / "report.html", title, notes, tables, plots, command)
+        write_page(self.path / "report.html", title, notes, [*tables, *plots], command)
 
 
 def compare(paths: Sequence[str | Path], out: str | Path = "") -> Results:
@@ -121,13 +121,13 @@ def _labels(settings: list[dict[str, str]], firsts: list[runs.Run]) -> list[dict
             names.append(name)
 
     def shown(name: str, arm: dict[str, str], run: runs.Run) -> str:
-        if name not in ("data", "model"):
+        if name not in run.record["hashes"]:
             return arm[name]
-        text = Path(getattr(run.config, name)).name
+        text = Path(getattr(run.config, name)).name or "none"
         hashes = {
             a[name]
             for a, r in zip(settings, firsts, strict=True)
-            if Path(getattr(r.config, name)).name == text
+            if Path(getattr(r.config, name, "")).name == text
         }
         return text + f"@{arm[name][-6:]}" * (len(hashes) > 1)
 

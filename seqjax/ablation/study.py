@@ -44,13 +44,12 @@ def ablate(
         raise UserError("An ablation counts its seeds from 0. Give --seeds=N, not --seed.")
     if "overwrite" in settings:
         raise UserError("In an ablation a changed arm is a new one. Leave out --overwrite.")
-    data = settings.get("data")
-    if data is not None:
-        settings["data"] = runs.name_of(data)
+    inputs = {name: settings[name] for name in found.inputs if name in settings}
+    settings |= runs.names_of(inputs)
     own = {*AblationConfig.names(), "out", "seed", "overwrite"}
     typed, recipe = ({n: v for n, v in part.items() if n not in own} for part in (settings, recipe))
 
-    plan = make_plan(found, list_arms(vary, arms, study.one_at_a_time), typed, recipe, data)
+    plan = make_plan(found, list_arms(vary, arms, study.one_at_a_time), typed, recipe, inputs)
     for line in [*plan.notes, *plan.skipped]:
         note(line)
     if study.dry_run:

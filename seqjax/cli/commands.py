@@ -14,7 +14,7 @@ from seqjax.terminal import note
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ResumeFlags(Settings):
+class OpenFlags(Settings):
     title = "Flags"
 
     data: str = setting("", "The data file. resume needs it only if the file has moved.")
@@ -22,21 +22,32 @@ class ResumeFlags(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PredictFlags(ResumeFlags):
+class ResumeFlags(OpenFlags):
+    title = "Other files that have moved"
+
+    valid_data: str = setting("", "The validation data.")
+    test_data: str = setting("", "The test data.")
+    vectors: str = setting("", "The word vectors.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PredictFlags(OpenFlags):
     title = "Reading and writing"
 
     out: str = setting("", "Write the result to this file, not to standard output.")
     encoding: str = setting("", "Encoding of the data file, if it is not the run's.")
-    decimal: str = setting("", "Its decimal mark, point or comma, if that is in doubt.")
-    time_format: str = setting("", "How its times are written, if that is in doubt.")
-    timezone: str = setting("", "The zone of its local times, if it is not the run's.")
+    text: str = setting("", "Text tasks: the column of the texts, if it is not the run's.")
+    decimal: str = setting("", "forecast: the decimal mark, point or comma, if that is in doubt.")
+    time_format: str = setting("", "forecast: how times are written, if that is in doubt.")
+    timezone: str = setting("", "forecast: the zone of local times, if it is not the run's.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EvaluateFlags(PredictFlags):
-    title = "Backtest"
+    title = "Scoring"
 
-    forecasts: str = setting("", "Also write every forecast to this CSV file.")
+    label: str = setting("", "sentiment: the column of the labels, if it is not the run's.")
+    forecasts: str = setting("", "forecast: also write every forecast to this CSV file.")
     include_seen: bool = setting(False, "Also score rows that the run has learned from.")
 
 
@@ -51,7 +62,8 @@ def train(task: Task, parsed: Parsed) -> None:
 
 def resume(parsed: Parsed) -> None:
     flags, _ = ResumeFlags.create(parsed.typed, parsed.recipe)
-    _show(_open(parsed, flags).resume(flags.data or None))
+    moved = {name: value for name, value in vars(flags).items() if value and name != "model"}
+    _show(_open(parsed, flags).resume(**moved))
 
 
 def predict(parsed: Parsed) -> None:
@@ -78,7 +90,7 @@ def start_jax() -> Any:
     return runs
 
 
-def _open(parsed: Parsed, flags: ResumeFlags) -> Any:
+def _open(parsed: Parsed, flags: OpenFlags) -> Any:
     if len(parsed.positional) != 1:
         raise UserError("Give one run folder after the command.")
     return start_jax().load(parsed.positional[0], flags.model)
@@ -106,5 +118,5 @@ def _deliver(text: str, out: str) -> None:
 
 def _show(run: Any) -> None:
     print(run.table().text())
-    written = [name for name in ("forecast.csv", "report.html") if (run.path / name).exists()]
-    note("Wrote " + " and ".join(str(run.path / name) for name in written))
+    written = [run.path / name for name in (*run.task.results, "report.html")]
+    note("Wrote " + " and ".join(str(path) for path in written if path.exists()))

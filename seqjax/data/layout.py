@@ -6,8 +6,11 @@ import dataclasses
 import io
 import itertools
 import re
+from collections.abc import Iterable
+from typing import Any
 
 from seqjax.data import numbers
+from seqjax.errors import UserError
 
 Rows = list[list[str]]
 _SEPARATORS = ",;\t|"
@@ -22,18 +25,23 @@ class Layout:
     notes: list[str]
 
 
-def split_rows(head: str) -> tuple[str, Rows]:
+def split_rows(head: str, quoting: Any = csv.QUOTE_MINIMAL) -> tuple[str, Rows]:
     """The separator that gives the most rows one same width, and the rows under it."""
     declared = re.match(r'"?sep=(.)', head)
 
-    def rows_of(separator: str) -> Rows:
+    def rows_of(separator: str, quoting: Any = quoting) -> Rows:
         reader = csv.reader(
-            io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True
+            io.StringIO(head, newline=""),
+            delimiter=separator,
+            skipinitialspace=True,
+            quoting=quoting,
         )
         return list(itertools.islice(reader, _SAMPLE_ROWS))
 
     def evenness(separator: str) -> tuple[int, bool]:
         widths = collections.Counter(len(row) for row in rows_of(separator) if len(row) > 1)
+        if separator == "\t":
+            widths |= collections.Counter(len(r) for r in rows_of("\t", csv.QUOTE_NONE) if r[1:])
         # In a tie the commas are decimal marks or lie inside names.
         return max(widths.values(), default=0), separator != ","
 
@@ -50,7 +58,28 @@ def split_rows(head: str) -> tuple[str, Rows]:
     return separator, [[] if declared and i == 0 else row for i, row in enumerate(rows)]
 
 
-def find_header(rows: Rows) -> Layout:
+def quoting_of(lines: Iterable[str], separator: str, name: str) -> int:
+    """Between tabs, quotes are often just text. Taken for CSV's, one would swallow many rows."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        start = reader.line_num + 1
+        try:
+            row = next(reader)
+            if separator == "\t" and reader.line_num > start and "\t" in "".join(row):
+                return csv.QUOTE_NONE
+        except StopIteration:
+            return csv.QUOTE_MINIMAL
+        except csv.Error as error:
+            if separator == "\t":
+                return csv.QUOTE_NONE
+            if reader.line_num > start:
+                raise UserError(
+                    f"{name}, line {start}: a quote opens a cell and is not closed where the cell "
+                    'ends. Put the cell in quotes, and write a quote inside it as "".'
+                ) from error
+
+
+def find_header(rows: Rows, prose: bool = False) -> Layout:
     """The header is the first full row of the block of text rows that stands above the data."""
     rows = [[cell.strip() for cell in row] for row in rows]
     body = [row for row in rows if any(row)]
@@ -70,10 +99,10 @@ def find_header(rows: Rows) -> Layout:
 
     first_data = next((i for i, row in enumerate(rows) if is_data(row)), len(rows))
     above = [i for i in range(first_data) if is_full(rows[i]) and _has_words(rows[i], numeric)]
-    if not above:
-        start = next(
-            i for i, row in enumerate(rows) if is_data(row) or first_data == len(rows) and any(row)
-        )
+    headless = prose and not numeric and above and _is_like_the_rest(*(rows[i] for i in above))
+    if headless or not above:
+        starts = (i for i, r in enumerate(rows) if is_data(r) or first_data == len(rows) and any(r))
+        start = above[0] if headless else next(starts)
         names = [f"column_{i + 1}" for i in range(width)]
         return Layout(names, start, ["no header, so the columns are column_1, column_2, ..."])
 
@@ -107,6 +136,14 @@ def _looks_numeric(cell: str) -> bool:
         r"(?i)(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*[- \d,]+\d", cell
     )
     return bool(month or re.match(r"[-+.,]?\d+(?:$|[-/.:,年TeE])", numbers.bare(cell)))
+
+
+def _is_like_the_rest(first: list[str], *rest: list[str]) -> bool:
+    """Whether a row of words is data: it has a label that others have, or only sentences."""
+    others = [row for row in rest if row != first]
+    repeats = (c and any(_cell(row, i) == c for row in others) for i, c in enumerate(first))
+    sentences = (re.search(r"[.!?。！？][\"'»”]?$|(\S+ ){6}", cell) for cell in first)
+    return any(repeats) or len(first) > 1 and all(sentences)
 
 
 def _has_words(row: list[str], numeric: list[int]) -> bool:

@@ -1,46 +1,58 @@
 """The one table reader: CSV and TSV, Parquet, JSON Lines, Excel, or a DataFrame."""
 
-import bz2
 import codecs
 import collections
 import csv
 import dataclasses
-import gzip
 import hashlib
 import io
-import lzma
 import re
 import warnings
-import zipfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from seqjax.data import dates, layout, numbers
 from seqjax.data.memory import release_memory
+from seqjax.data.opening import (
+    codec,
+    explaining,
+    kind_of,
+    opened,
+    opened_text,
+    read_text,
+    require_text,
+)
 from seqjax.data.sources import locate
 from seqjax.data.tables import Table
 from seqjax.errors import UserError
 from seqjax.files import digest
 
 Data: TypeAlias = str | Path | pd.DataFrame
-_COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_JSON = (".jsonl", ".ndjson", ".json")
+_PARQUET = (".parquet", ".pq")
+KINDS = (".csv", ".tsv", ".tab", *_JSON, *_PARQUET, *_WORKBOOKS)
 _MARKS = {"point": ".", "comma": ","}
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|average|mean|รวม\S*|合计|总计):?")
 _HEAD_BYTES = 1 << 19
 _ROWS_AT_A_TIME = 50_000
 
 
-def read_table(data: Data, encoding: str = "utf-8", decimal: str | None = None) -> Table:
-    """Reads a file, a named data set or a DataFrame. `decimal` is point, comma or None."""
+def read_table(
+    data: Data, encoding: str = "utf-8", decimal: str | None = None, prose: bool = False
+) -> Table:
+    """Reads a file, a named data set or a DataFrame. `decimal` is point, comma or None.
+
+    `prose` says that cells hold running text, with its stray quotes and any word in any row.
+    """
     mark = _MARKS.get(decimal or "")
     if isinstance(data, pd.DataFrame):
         table = _tidied(
-            Table(_numbered(_with_named_index(data), 0), "the DataFrame", "", mark or ".")
+            Table(_numbered(_with_named_index(data), 0), "the DataFrame", "", mark or "."), prose
         )
         content = pd.util.hash_pandas_object(table.frame, index=False).to_numpy().tobytes()
         fingerprint = hashlib.sha256(content + repr(table.columns).encode()).hexdigest()
@@ -48,67 +60,49 @@ def read_table(data: Data, encoding: str = "utf-8", decimal: str | None = None) 
     path = locate(str(data))
     name = Path(data).name
     try:
-        frame, mark, notes = _read(path, encoding, mark)
+        with explaining(name, encoding):
+            frame, mark, notes = _read(path, encoding, mark, prose)
     except UserError:
         raise
-    except UnicodeError as error:
-        raise UserError(
-            f"{name} is not {encoding} text. Give its encoding with --encoding, such as cp874 "
-            "(Thai), gb18030 (Chinese), cp1252 or utf-16."
-        ) from error
     except Exception as error:  # Each format's library has its own kinds.
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
         raise UserError(f"{name} is not a well-formed table of its kind: {reason[:200]}") from error
-    return _tidied(Table(frame, name, digest(path), mark, tuple(notes)))
+    return _tidied(Table(frame, name, digest(path), mark, tuple(notes)), prose)
 
 
 def _read(
-    path: Path, encoding: str, mark: str | None
+    path: Path, encoding: str, mark: str | None, prose: bool
 ) -> tuple[pd.DataFrame, str | None, list[str]]:
-    suffixes = [suffix.lower() for suffix in path.suffixes]
-    kind = next((s for s in reversed(suffixes) if s not in (*_COMPRESSIONS, ".zip")), "")
-    if kind in (".parquet", ".pq"):
+    kind = kind_of(path)
+    if kind in _PARQUET:
         return _numbered(_with_named_index(pd.read_parquet(path)), 1), mark or ".", []
     if kind in _WORKBOOKS:
-        frame, notes = _read_workbook(path)
+        frame, notes = _read_workbook(path, prose)
         return frame, mark, notes
-    try:
-        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    except LookupError as error:
-        raise UserError(f"--encoding={encoding} is not an encoding that Python knows.") from error
-    if kind in (".jsonl", ".ndjson", ".json"):
-        with io.TextIOWrapper(_opened(path), encoding) as file:
-            text = file.read()
+    if kind in _JSON:
+        text = read_text(path, encoding)
         lines = not text.lstrip().startswith("[")
         frame = pd.read_json(io.StringIO(text), lines=lines, dtype=False, precise_float=True)
         return _numbered(frame, 1), mark or ".", []
-    return _read_delimited(path, encoding, mark)
-
-
-def _opened(path: Path) -> IO[bytes]:
-    if path.suffix.lower() != ".zip":
-        return _COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
-    with zipfile.ZipFile(path) as archive:
-        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-        if len(names) != 1:
-            raise UserError(
-                f"{path.name} holds {len(names)} files. Unpack it and give one of them."
-            )
-        return archive.open(names[0])
+    return _read_delimited(path, codec(encoding), mark, prose)
 
 
 def _read_delimited(
-    path: Path, encoding: str, mark: str | None
+    path: Path, encoding: str, mark: str | None, prose: bool
 ) -> tuple[pd.DataFrame, str | None, list[str]]:
-    with _opened(path) as file:
+    with opened(path) as file:
         head = codecs.getincrementaldecoder(encoding)().decode(file.read(_HEAD_BYTES))
-    if "\0" in head:
-        raise UserError(f"{path.name} has NUL bytes: it is binary, or needs --encoding=utf-16.")
+    require_text(head, path.name)
     if not head.strip(' \t\r\n,;|"'):
         raise UserError(f"{path.name} is empty.")
-    csv.field_size_limit(max(csv.field_size_limit(), _HEAD_BYTES))
+    csv.field_size_limit(2**31 - 1)
     separator, rows = layout.split_rows(head)
-    found = layout.find_header(rows)
+    quoting: Any = csv.QUOTE_MINIMAL
+    if prose:
+        with opened_text(path, encoding) as lines:
+            quoting = layout.quoting_of(lines, separator, path.name)
+        separator, rows = layout.split_rows(head, quoting)
+    found = layout.find_header(rows, prose)
     body = [row for row in rows[found.skipped :] if row]
     columns = [[row[i] for row in body if i < len(row)] for i in range(len(found.names))]
     # Between commas the mark is a point, unless a column's own cells say otherwise.
@@ -127,11 +121,12 @@ def _read_delimited(
 
     plain = [is_plain(cells) for cells in columns]
     missing = [case(text) for text in numbers.MISSING for case in (str, str.upper)] + ["NaN"]
-    with _opened(path) as file, warnings.catch_warnings():
+    with opened(path) as file, warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
         pieces = pd.read_csv(
             file,
             sep=separator,
+            quoting=quoting,
             decimal=mark or ".",
             encoding=encoding,
             skiprows=found.skipped,
@@ -171,7 +166,7 @@ def _respelled(cell: object, mark: str | None) -> str:
     return cell if isinstance(cell, str) else str(cell).replace(".", mark or ".")
 
 
-def _read_workbook(path: Path) -> tuple[pd.DataFrame, list[str]]:
+def _read_workbook(path: Path, prose: bool) -> tuple[pd.DataFrame, list[str]]:
     sheets = pd.read_excel(
         path, None, header=None, engine="calamine", keep_default_na=False, na_values=[""]
     )
@@ -179,7 +174,7 @@ def _read_workbook(path: Path) -> tuple[pd.DataFrame, list[str]]:
     cells = sheets[sheet]
     if cells.empty:
         raise UserError(f"{path.name} is empty.")
-    found = layout.find_header(cells.head(500).astype("str").fillna("").to_numpy().tolist())
+    found = layout.find_header(cells.head(500).astype("str").fillna("").to_numpy().tolist(), prose)
     frame = cells.iloc[found.skipped :].infer_objects().set_axis(found.names, axis=1)
     notes = [f"read the largest sheet, {sheet}"] if len(sheets) > 1 else []
     return _numbered(frame, found.skipped + 1), notes + found.notes
@@ -197,7 +192,7 @@ def _numbered(frame: pd.DataFrame, first: int) -> pd.DataFrame:
     return frame.set_axis(pd.RangeIndex(first, first + len(frame)))
 
 
-def _tidied(table: Table) -> Table:
+def _tidied(table: Table, prose: bool) -> Table:
     """Clean names, and no empty rows, nameless empty columns, repeated headers or totals."""
     frame = table.frame
     names = [" ".join(str(name).split()) for name in frame.columns]
@@ -220,7 +215,8 @@ def _tidied(table: Table) -> Table:
     useless = empty.copy()
     useless[empty] = (cells.fillna("") == "").all(axis=1) | is_header
     notes = table.notes
-    if len(last := np.flatnonzero(~useless)[-3:]) and (totals := _totals(frame[texts], last)):
+    last = np.flatnonzero(~useless)[-3:]
+    if not prose and len(last) and (totals := _totals(frame[texts], last)):
         useless[totals] = True
         notes += (f"skipped the total in row {frame.index[totals[0]]}",)
     if useless.all():

@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from seqjax.cells.config import BUILT_IN, is_cell
-from seqjax.errors import UserError, listing, suggestion
+from seqjax.cells.config import BUILT_IN, is_cell, require_model
+from seqjax.errors import UserError
 from seqjax.layers.config import NetworkConfig
 from seqjax.settings import Settings, setting, spell
 from seqjax.training.config import OptimizerConfig, RunConfig
@@ -122,11 +122,7 @@ class ForecastConfig(
     model: str = setting("gru", f"{', '.join(MODELS)}, or your own cell as FILE.py:NAME.")
 
     def check(self) -> None:
-        if self.model not in MODELS and not is_cell(self.model):
-            raise UserError(
-                f"--model={self.model}: choose one of {listing(MODELS)}, or FILE.py:NAME."
-                f"{suggestion(self.model, MODELS)}"
-            )
+        require_model(self.model, MODELS)
         parse_split(self.split)
         if list(self.quantiles) != sorted(set(self.quantiles)):
             raise UserError(f"--quantiles={spell(self.quantiles)}: give them in rising order.")

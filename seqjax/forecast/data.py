@@ -38,6 +38,10 @@ class Problem:
     origins: dict[str, np.ndarray]
 
     @property
+    def hashes(self) -> dict[str, str]:
+        return {"data": self.digest}
+
+    @property
     def scored_on(self) -> str:
         """Equal for two runs if they are scored on the same windows of the same targets."""
         config, geometry = self.config, self.dataset.geometry

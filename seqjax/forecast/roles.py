@@ -21,7 +21,9 @@ _CALENDAR_NAME = re.compile(r"weekday|dow|doy|day.?of.?(week|month|year)|week.?o
 def resolve_roles(config: ForecastConfig, table: Table) -> ForecastConfig:
     """The config with the table's own spelling of each name, and the time and target found."""
     named = named_set(config.data)
-    target = table.find_all(config.target or ([named.target] if named else []), "target")
+    target = table.find_all(
+        config.target or ([named.target] if named and named.target else []), "target"
+    )
     series = table.find_all(config.series, "series")
     future = table.find_all(config.future, "future")
     features = _optional(table, config.features, "features")

@@ -116,20 +116,11 @@ def _fit(
         }
 
     descent, state, constants = start_descent(model, Model.loss, dataset.resident, config)
-    job = Job(
-        method=descent,
-        state=state,
-        constants=constants,
-        plan=functools.partial(
-            shuffled_batches, origins, batch_size, config.steps_per_epoch, config.seed
-        ),
-        validate=None if seasonal is None else validate,
-        epochs=config.epochs,
-        patience=config.patience or 0,
-        seed=config.seed,
-        tensorboard=config.tensorboard,
+    plan = functools.partial(
+        shuffled_batches, origins, batch_size, config.steps_per_epoch, config.seed
     )
-    return fit(job, folder)
+    check = None if seasonal is None else validate
+    return fit(Job.of(config, descent, state, constants, plan, check), folder)
 
 
 def _baselines(problem: Problem, seasonal: dict[str, np.ndarray]) -> tuple[Ridge, dict[str, Any]]:

@@ -52,3 +52,24 @@ class CausalConvolution(nnx.Module):
             ys = self.dropout(jax.nn.relu(kernel(jnp.concatenate(taps, -1))), branch(keys, index))
             xs = xs + ys if index else ys
         return Encoded(xs, xs[:, -1])
+
+
+class WordConvolution(nnx.Module):
+    """ReLU filters over the 3, 4 and 5 steps from each step on. Kim 2014.
+
+    Past the end there are zeros, so padding must be zeros too.
+    """
+
+    spans = (3, 4, 5)
+
+    def __init__(self, features: int, filters: int, rng: np.random.Generator) -> None:
+        self.width = filters * len(self.spans)
+        self.kernels = nnx.List([Dense(span * features, filters, rng) for span in self.spans])
+
+    def __call__(self, xs: Float[Array, "batch time feature"]) -> Float[Array, "batch time width"]:
+        steps, padded = xs.shape[1], jnp.pad(xs, ((0, 0), (0, max(self.spans) - 1), (0, 0)))
+        taps = [padded[:, shift : shift + steps] for shift in range(max(self.spans))]
+        pairs = zip(self.spans, self.kernels, strict=True)
+        return jax.nn.relu(
+            jnp.concatenate([k(jnp.concatenate(taps[:n], -1)) for n, k in pairs], -1)
+        )

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float
 from seqjax.cells.cell import Cell, State, Weights
 from seqjax.layers.basic import Dropout, Keys, branch
 from seqjax.layers.config import NetworkConfig
+from seqjax.scan.lookup import Lookup
 from seqjax.scan.loop import scan, step
 
 
@@ -24,15 +25,23 @@ class Encoded(NamedTuple):
 
 
 class Recurrent(nnx.Module):
-    """Weights and states are listed as in PyTorch: layer by layer, forward before backward."""
+    """Weights and states are listed as in PyTorch: layer by layer, forward before backward.
+
+    Without `drop_last`, dropout acts only between the layers.
+    """
 
     def __init__(
-        self, cell: Cell, features: int, config: NetworkConfig, rng: np.random.Generator
+        self,
+        cell: Cell,
+        features: int,
+        config: NetworkConfig,
+        rng: np.random.Generator,
+        drop_last: bool = True,
     ) -> None:
         self.cell, self.hidden, self.layers = cell, config.hidden, config.layers
         self.directions = 2 if config.bidirectional else 1
         self.width = self.hidden * self.directions
-        self.dropout = Dropout(config.dropout)
+        self.dropout, self.drop_last = Dropout(config.dropout), drop_last
         self.recurrent_dropout = Dropout(config.recurrent_dropout)
         weights = [
             cell.initial_weights(self.width if layer else features, self.hidden, rng)
@@ -43,7 +52,7 @@ class Recurrent(nnx.Module):
 
     def __call__(
         self,
-        xs: Float[Array, "batch time feature"],
+        xs: Float[Array, "batch time feature"] | Lookup,
         keys: Keys = None,
         *,
         mask: Bool[Array, "batch time"] | None = None,
@@ -61,11 +70,12 @@ class Recurrent(nnx.Module):
                 )
                 both.append(outputs)
                 finals.append(final)
-            xs = self.dropout(jnp.concatenate(both, -1), branch(keys, 2 * layer + 1))
+            keys = keys if self.drop_last or layer + 1 < self.layers else None
+            xs = top = self.dropout(jnp.concatenate(both, -1), branch(keys, 2 * layer + 1))
         last = jnp.concatenate(
             [final[self.cell.output] for final in finals[-self.directions :]], -1
         )
-        return Encoded(xs, self.dropout(last, branch(keys, 2 * self.layers + 1)), finals)
+        return Encoded(top, self.dropout(last, branch(keys, 2 * self.layers + 1)), finals)
 
     def step(
         self, x: Float[Array, "batch feature"], states: Sequence[State], keys: Keys, time: Array

@@ -12,14 +12,10 @@ from seqjax.report.tables import Table
 
 
 def write_page(
-    path: Path,
-    title: str,
-    notes: Sequence[str],
-    tables: Sequence[Table],
-    figures: Sequence[Figure],
-    command: str,
+    path: Path, title: str, notes: Sequence[str], shown: Sequence[Table | Figure], command: str
 ) -> None:
-    drawn = [(figure, svg(figure.charts)) for figure in figures if figure.charts]
+    tables = [item for item in shown if isinstance(item, Table) and item.rows]
+    drawn = [(item, svg(item.charts)) for item in shown if isinstance(item, Figure) and item.charts]
     page = _template().render(
         title=title, notes=notes, tables=tables, figures=drawn, command=command
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from seqjax.direction import sign_of
 from seqjax.report.plots import Chart, Figure, Line
 from seqjax.report.tables import Table, decimals_for, number
 
@@ -33,11 +34,13 @@ def score_table(model: str, metrics: dict[str, Any], shown: Sequence[str]) -> Ta
         ]
         for label in valid
     ]
-    best = min(valid, key=lambda label: valid[label][name])
+    best = min(valid, key=lambda label: sign_of(name) * valid[label][name])
     verdict = f"{model} is the best of these on validation data."
     if best != model:
-        verdict = f"{best} beats {model} on validation data. To use it, give --model={best}."
-    return Table(["model", *(heading for heading, _, _ in columns)], rows, notes=[verdict])
+        verdict = f"{best} beats {model} on validation data."
+        verdict += f" To use it, give --model={best}." * metrics.get("baselines_are_models", True)
+    notes = [*metrics.get("remarks", []), *[verdict] * (len(valid) > 1)]
+    return Table(["model", *(heading for heading, _, _ in columns)], rows, notes=notes)
 
 
 def learning_curves(history: dict[str, list[float]], best_epoch: int) -> Figure:

@@ -17,6 +17,7 @@ _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
 }
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
+_NUMBER = re.compile(r"([-+]?(\d[\d,.e+-]*|inf)( (±|to) \S+)?)?")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Table:
         """Which columns hold numbers, and so are set flush right."""
         columns = zip(*self.rows, strict=True)
         return [
-            i > 0 and any(re.match(r"[-+]?\d", c) for c in cells) for i, cells in enumerate(columns)
+            i > 0 and any(cells) and all(map(_NUMBER.fullmatch, cells))
+            for i, cells in enumerate(columns)
         ]
 
     def text(self) -> str:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State, Weights
+from seqjax.scan.lookup import Lookup, projected
 from seqjax.scan.maps import advance, joined, pack
 from seqjax.scan.narrow import scan_narrow
 from seqjax.scan.wide import scan_wide
@@ -26,7 +27,7 @@ def choose_way(batch: int, features: int, hidden: int, platform: str) -> Way:
 def scan(
     cell: Cell,
     weights: Weights,
-    xs: Float[Array, "batch time feature"],
+    xs: Float[Array, "batch time feature"] | Lookup,
     state: State | None = None,
     *,
     mask: Bool[Array, "batch time"] | None = None,
@@ -40,9 +41,11 @@ def scan(
     from its end, and each output stays at its input's place. `keep` is the recurrent dropout
     mask, already scaled. Forward-mode differentiation needs `way="narrow"`.
     """
-    batch, _, features = xs.shape
     name, affine = cell.maps[0]
     hidden = len(weights[name]["bias"]) // len(affine.biases)
+    if isinstance(xs, Lookup):
+        cell, weights, xs = projected(cell, weights, xs)
+    batch, _, features = xs.shape
     if state is None:
         state = cell.initial_state(batch, hidden)
     if mask is not None:

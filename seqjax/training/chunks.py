@@ -1,7 +1,7 @@
 """Runs many training steps in one call to the devices."""
 
-import functools
 from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -25,19 +25,23 @@ class StepStats(NamedTuple):
 class Method(Protocol):
     """A way to train."""
 
+    @property
+    def shapes(self) -> int:
+        """How many shapes its steps come in. If several, a batch's first entry says which."""
+
     def __hash__(self) -> int:
         """Equal methods share one compilation."""
 
     def update(
-        self, state: Any, constants: Any, examples: Array, key: Array
+        self, state: Any, constants: Any, batch: Array, shape: int, key: Array
     ) -> tuple[Any, StepStats]:
-        """One step, on one device's share of a batch. Pure."""
+        """One step, as each device runs it. Pure."""
 
     def weights(self, state: Any) -> Any:
         """The part of the state that is validated and kept."""
 
-    def after_epoch(self, state: Any, score: float) -> Any:
-        """The state once it knows an epoch's validation score. Lower is better."""
+    def after_epoch(self, state: Any, cost: float) -> Any:
+        """The state once it knows an epoch's cost on validation data, which is positive."""
 
 
 def run_chunk(
@@ -60,19 +64,31 @@ def read_stats(table: Array, steps: int) -> StepStats:
     return StepStats(*np.asarray(table, np.float64)[:steps].T)
 
 
-@functools.lru_cache(maxsize=32)
+@lru_cache(maxsize=32)
 def _compiled(method: Method) -> Callable:
     # The number of steps is traced, so a chunk of any length runs the same program.
     def chunk(state: Any, constants: Any, batches: Array, place: Array) -> tuple[Any, Array]:
         seed, first_step, steps = place
 
-        def step(index: Array, carried: tuple[Any, Array]) -> tuple[Any, Array]:
-            state, table = carried
+        def step(shape: int, carried: tuple) -> tuple:
+            index, state, table = carried
             key = jax.random.fold_in(jax.random.key(seed), first_step + index)
-            state, stats = method.update(state, constants, batches[index], key)
-            return state, table.at[index].set(jnp.stack(stats))
+            state, stats = method.update(state, constants, batches[index], shape, key)
+            return index + 1, state, table.at[index].set(jnp.stack(stats))
 
-        table = jnp.zeros((MOST_STEPS, len(StepStats._fields)))
-        return jax.lax.fori_loop(0, steps, step, (state, table))
+        def is_next(shape: int | None, carried: tuple) -> Array:
+            fits = shape is None or method.shapes == 1 or batches[carried[0], 0] == shape
+            return (carried[0] < steps) & fits
 
-    return devices.spmd(chunk, (P(), P(), P(None, devices.AXIS), P()), P())
+        def each_shape(carried: tuple) -> tuple:
+            # Loops rather than a switch, because XLA updates a loop's state in place.
+            for shape in range(method.shapes):
+                carried = jax.lax.while_loop(partial(is_next, shape), partial(step, shape), carried)
+            return carried
+
+        carried = 0, state, jnp.zeros((MOST_STEPS, len(StepStats._fields)))
+        if method.shapes == 1:
+            return each_shape(carried)[1:]
+        return jax.lax.while_loop(partial(is_next, None), each_shape, carried)[1:]
+
+    return devices.spmd(chunk, (P(), P(), P(), P()), P())

@@ -10,14 +10,16 @@ import numpy as np
 import optax
 from flax import nnx
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Int, Key
+from jaxtyping import Array
 
 from seqjax.training import devices
 from seqjax.training.chunks import StepStats
 from seqjax.training.config import OptimizerConfig
+from seqjax.training.feeding import ByIndex, FromBuckets
 from seqjax.training.optimizers import PLATEAU, Numbers, Optimizer, numbers_of
+from seqjax.training.rows import Table
 
-# loss(model, data, examples, keys) -> (sum, weight). An example of -1 is padding, of no weight.
+# loss(model, shared, examples, keys) -> (sum, weight), in which padding has no weight.
 Loss = Callable[[Any, Any, Array, Array], tuple[Array, Array]]
 Params = list[Array]
 
@@ -64,26 +66,41 @@ class Descent:
     loss: Loss
     optimizer: Optimizer
     averaging: bool
+    feed: ByIndex | FromBuckets
+    table: Table | None
+
+    @property
+    def shapes(self) -> int:
+        return self.feed.shapes
 
     def update(
-        self,
-        state: DescentState,
-        constants: Constants,
-        examples: Int[Array, " share"],
-        key: Key[Array, ""],
+        self, state: DescentState, constants: Constants, batch: Array, shape: int, key: Array
     ) -> tuple[DescentState, StepStats]:
         numbers, rates, data = constants
-        places = jax.lax.axis_index(devices.AXIS) * len(examples) + jnp.arange(len(examples))
+        shared, examples, rows = self.feed(data, batch, shape, jax.random.fold_in(key, 2**31))
+        examples, places = devices.own_share(examples)
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, places)
+        table = self.table
 
         def loss(params: Params) -> tuple[Array, Array]:
-            return self.loss(self.skeleton.merge(params, rates), data, examples, keys)
+            params = table.held(params) if table else params
+            return self.loss(self.skeleton.merge(params, rates), shared, examples, keys)
 
-        # As one vector, since CPU devices wait for each other once for every array.
-        local, unravel = ravel_pytree(jax.value_and_grad(loss, has_aux=True)(state.params))
-        (total, weight), grads = unravel(jax.lax.psum(local, devices.AXIS))
-        grads = [grad / jnp.where(weight > 0, weight, 1) for grad in grads]
+        if table is None or rows is None:
+            return self._descend(state, numbers, *_mean_gradient(loss, state.params))
+        total, weight, grads = _mean_gradient(loss, table.narrowed(state.params, rows))
+        if table.updates == "all":
+            grads = table.full_gradient(grads, state.params, rows)
+            return self._descend(state, numbers, total, weight, grads)
+        part, stats = self._descend(table.narrowed(state, rows), numbers, total, weight, grads)
+        if self.averaging:
+            # A row's average would lag by as long as the row has not been used.
+            part.average[table.place] = part.params[table.place]
+        return table.widened(part, state, rows), stats
 
+    def _descend(
+        self, state: DescentState, numbers: Numbers, total: Array, weight: Array, grads: Params
+    ) -> tuple[DescentState, StepStats]:
         rate = self.optimizer.learning_rate(numbers, state.step) * state.plateau.scale
         transformation = self.optimizer.transformation(numbers, rate)
         changes, moments = transformation.update(grads, state.moments, state.params)
@@ -99,18 +116,27 @@ class Descent:
     def weights(self, state: DescentState) -> Params:
         return state.average if self.averaging else state.params
 
-    def after_epoch(self, state: DescentState, score: float) -> DescentState:
+    def after_epoch(self, state: DescentState, cost: float) -> DescentState:
         if self.optimizer.schedule != "plateau":
             return state
-        _, plateau = PLATEAU.update((), state.plateau, value=score)
+        _, plateau = PLATEAU.update((), state.plateau, value=cost)
         return state._replace(plateau=plateau)
 
 
+def _mean_gradient(loss: Callable, params: Params) -> tuple[Array, Array, Params]:
+    # As one vector, since CPU devices wait for each other once for every array.
+    local, unravel = ravel_pytree(jax.value_and_grad(loss, has_aux=True)(params))
+    (total, weight), grads = unravel(jax.lax.psum(local, devices.AXIS))
+    return total, weight, [grad / jnp.where(weight > 0, weight, 1) for grad in grads]
+
+
 def start_descent(
-    model: nnx.Module, loss: Loss, data: Any, config: OptimizerConfig
+    model: nnx.Module, loss: Loss, data: Any, config: OptimizerConfig, table: Table | None = None
 ) -> tuple[Descent, DescentState, Constants]:
+    """`data` is a list of buckets, or anything in which the loss finds examples by their index."""
     skeleton, params, rates = Skeleton.split(model)
-    descent = Descent(skeleton, loss, Optimizer.of(config), config.average > 0)
+    feed = FromBuckets(len(data)) if isinstance(data, list) else ByIndex()
+    descent = Descent(skeleton, loss, Optimizer.of(config), config.average > 0, feed, table)
     numbers = numbers_of(config)
     # Every optimizer's moments start at zero; making them from shapes compiles nothing.
     transformation = descent.optimizer.transformation(numbers, numbers["learning_rate"])

@@ -51,6 +51,14 @@ def even_share(batch_size: int) -> int:
     return -(-batch_size // mesh().size) * mesh().size
 
 
+def own_share(examples: Any) -> tuple[Any, jax.Array]:
+    """Inside `spmd`: this device's part of a batch, and its examples' places in the whole."""
+    size = len(jax.tree.leaves(examples)[0]) // mesh().size
+    first = jax.lax.axis_index(AXIS) * size
+    share = jax.tree.map(lambda a: jax.lax.dynamic_slice_in_dim(a, first, size), examples)
+    return share, first + np.arange(size)
+
+
 def replicate(tree: Any) -> Any:
     """Puts the arrays on every device. CPU devices share one copy."""
     return jax.device_put(jax.tree.map(_aligned, tree), NamedSharding(mesh(), P()))

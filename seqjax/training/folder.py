@@ -22,8 +22,7 @@ FORMAT = 1
 # metrics.json is written last and removed first: a run is finished when it has that file.
 _FILES = ("metrics.json", "report.html", "history.csv", "checkpoints", "tensorboard")
 _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
-# These say where things are. Contents are compared by hash, under "data" and "model".
-_PLACES = ("data", "model", "out", "overwrite", "tensorboard")
+_WITHOUT_EFFECT = ("out", "overwrite", "tensorboard")
 
 
 def new_folder(name: str) -> Path:
@@ -38,16 +37,17 @@ def new_folder(name: str) -> Path:
     return path
 
 
-def make_record(task: str, config: RunConfig, data_hash: str, model_hash: str) -> dict[str, Any]:
+def make_record(task: str, config: RunConfig, hashes: dict[str, str]) -> dict[str, Any]:
     """The part of config.json that says which run this is."""
     settings = dataclasses.asdict(dataclasses.replace(config, overwrite=False))
-    hashes = {"data": data_hash, "model": model_hash}
     return {"format": FORMAT, "task": task, "settings": settings, "hashes": hashes}
 
 
 def identity(record: dict[str, Any]) -> dict[str, str]:
-    """Two runs give the same numbers if these are equal."""
-    settings = {name: spell(v) for name, v in record["settings"].items() if name not in _PLACES}
+    """Two runs give the same numbers if these are equal. A file's hash stands for its name."""
+    settings = {
+        name: spell(v) for name, v in record["settings"].items() if name not in _WITHOUT_EFFECT
+    }
     return {"task": record["task"], **settings, **record["hashes"]}
 
 
@@ -92,7 +92,7 @@ def claim(
             names = listing(file.name for file in ours)
             raise UserError(f"{path} is not a run, yet has {names}. Give another --out.") from error
         if not overwrite:
-            return _require_same(path, identity(before), identity(record))
+            return _require_same(path, identity(before), record)
     for file in ours:
         shutil.rmtree(file) if file.is_dir() else file.unlink()
     versions = {"seqjax": __version__} | {
@@ -101,12 +101,13 @@ def claim(
     return write_json(path / "config.json", {**record, "versions": versions, "devices": machine})
 
 
-def _require_same(path: Path, before: dict[str, str], now: dict[str, str]) -> None:
+def _require_same(path: Path, before: dict[str, str], record: dict[str, Any]) -> None:
+    now = identity(record)
     changed = [name for name in now if before.get(name, now[name]) != now[name]]
     if not changed:
         return
     what = listing((f"--{name} was {before[name] or 'empty'}" for name in changed), most=4)
+    what = "data" if record["hashes"].keys() - {"model"} & set(changed) else f"settings ({what})"
     raise UserError(
-        f"{path} holds a run with other {'data' if 'data' in changed else f'settings ({what})'}. "
-        "Give another --out, or --overwrite to replace it."
+        f"{path} holds a run with other {what}. Give another --out, or --overwrite to replace it."
     )

@@ -11,9 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Int
 
+from seqjax.direction import sign_of
 from seqjax.errors import Diverged, Interrupted
 from seqjax.training import checkpoints, chunks, progress
 from seqjax.training.checkpoints import Position, Snapshot
@@ -24,19 +26,25 @@ SECONDS_A_CHUNK = 0.25
 _ADVICE = "Try a lower --learning_rate, or clipping with --clip_norm=1."
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True)
 class Job:
     method: Method
     state: Any
     constants: Any
     # The batches of an epoch, counted from 0. Pure, so that a resume sees the same ones.
     plan: Callable[[int], Int[np.ndarray, "step batch"]]
-    # Scores of some weights. The first decides, and lower is better. None keeps the last epoch.
+    # Scores of some weights. The first decides, and the next break a tie. None keeps the last.
     validate: Callable[[Any], dict[str, float]] | None
     epochs: int
     patience: int
     seed: int
     tensorboard: bool = False
+
+    @classmethod
+    def of(cls, config: Any, *parts: Any) -> "Job":
+        """From a task's resolved config, and the fields up to `validate`."""
+        amount = config.epochs, getattr(config, "patience", 0) or 0
+        return cls(*parts, *amount, config.seed, config.tensorboard)  # type: ignore[call-arg]
 
 
 def fit(job: Job, folder: Path) -> Snapshot:
@@ -46,7 +54,7 @@ def fit(job: Job, folder: Path) -> Snapshot:
     now = Snapshot(job.state, job.method.weights(job.state), Position())
     now = checkpoints.restore(store, now) or now
     start, saved_at = time.monotonic() - now.position.seconds, time.monotonic()
-    pace = _Pace()
+    pace = _Pace(job.state)
     with (
         _caught_signals() as signals,
         progress.progress_bar(job.epochs * len(job.plan(0))) as show,
@@ -83,10 +91,13 @@ def _finished(job: Job, position: Position) -> bool:
 class _Pace:
     """Sizes chunks so that a signal is seen soon. Their length changes no result."""
 
-    steps = 1
+    def __init__(self, state: Any) -> None:
+        # Each chunk copies the state, so a large one needs longer chunks.
+        size = sum(leaf.nbytes for leaf in jax.tree.leaves(state))
+        self.steps, self.seconds = 1, min(max(SECONDS_A_CHUNK, size / 1e8), 2)
 
     def observe(self, steps: int, seconds: float) -> None:
-        fitting = int(steps * SECONDS_A_CHUNK / max(seconds, 1e-6))
+        fitting = int(steps * self.seconds / max(seconds, 1e-6))
         self.steps = max(1, min(fitting, 4 * self.steps, chunks.MOST_STEPS))
 
 
@@ -133,13 +144,15 @@ def _end_epoch(job: Job, now: Snapshot) -> Snapshot:
     scores = {f"valid_{name}": value for name, value in scores.items()}
     best, best_epoch = weights, epoch
     if scores:
-        name, score = next(iter(scores.items()))
-        if not math.isfinite(score):
+        costs = [sign_of(name) * score for name, score in scores.items()]
+        if not all(map(math.isfinite, costs)):
             raise Diverged(
                 f"The validation score turned NaN or infinite in epoch {epoch}. {_ADVICE}"
             )
-        state = job.method.after_epoch(state, score)
-        if position.best_epoch and score >= position.history[position.best_epoch - 1][name]:
+        name, score = next(iter(scores.items()))
+        state = job.method.after_epoch(state, score if sign_of(name) > 0 else 1 / (2 + score))
+        record = position.history[position.best_epoch - 1] if position.best_epoch else None
+        if record and costs >= [sign_of(name) * record[name] for name in scores]:
             best, best_epoch = now.best, position.best_epoch
     row = {
         "epoch": epoch,

@@ -1,0 +1,85 @@
+"""Batches of sequences of similar length, in a few fixed shapes. Each shape compiles once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+MOST_SHAPES = 6
+_WIDTH_STEP, _ROWS_STEP = 8, 64
+
+
+class Group(NamedTuple):
+    width: int
+    # -1 fills up a batch.
+    examples: Int[np.ndarray, "batch example"]
+
+
+def training_groups(lengths: np.ndarray, batch_size: int, worth_a_shape: float) -> list[Group]:
+    """Every example once. Another shape is added if it spares `worth_a_shape` steps of padding.
+
+    Within a shape the examples are dealt at random. The deal is the same for every seed, so that
+    the runs of an ablation share their shapes.
+    """
+    rng = np.random.default_rng(0)
+    batches = np.array_split(np.argsort(lengths, kind="stable"), -(-len(lengths) // batch_size))
+    widths = np.array([_rounded_up(lengths[batch[-1]], _WIDTH_STEP) for batch in batches])
+    ends = _ends_of_shapes(widths, worth_a_shape / batch_size)
+    groups = []
+    for start, end in zip([0, *ends], ends, strict=False):
+        members = rng.permutation(np.concatenate(batches[start:end]))
+        dealt = np.full((batch_size, end - start), -1, np.int32)
+        dealt.flat[: len(members)] = members
+        groups.append(Group(int(widths[end - 1]), dealt.T))
+    return groups
+
+
+def shuffled_order(groups: list[Group], steps: int, seed: int, epoch: int) -> np.ndarray:
+    """An epoch's batches, each as its group and its place there."""
+    every = [(g, place) for g, group in enumerate(groups) for place in range(len(group.examples))]
+    return np.random.default_rng([seed, epoch]).permutation(np.array(every, np.int32))[:steps]
+
+
+def prediction_groups(
+    lengths: np.ndarray, shortest: int, growth: int
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Widths from one ladder, whatever the lengths, each with the examples that need it."""
+    below, width = -1, shortest
+    while below < lengths.max(initial=-1):
+        if len(members := np.flatnonzero((below < lengths) & (lengths <= width))):
+            yield width, members
+        below, width = width, width * growth
+
+
+def rows_in_use(
+    ids: Int[np.ndarray, "batch example time"], size: int
+) -> tuple[Int[np.ndarray, "batch row"], Int[np.ndarray, "batch example time"]]:
+    """The rows of a table that each batch reads, and its ids as places among those.
+
+    Rows 0 and 1 keep their places. `size`, which is no row, fills up a batch's list.
+    """
+    used = [np.unique_counts(np.append(batch, (0, 1))).values for batch in ids]
+    rows = np.full((len(ids), _rounded_up(max(map(len, used)), _ROWS_STEP)), size, np.int32)
+    places, local = np.zeros(size, np.int32), np.empty_like(ids)
+    for batch, some in enumerate(used):
+        rows[batch, : len(some)], places[some] = some, np.arange(len(some))
+        local[batch] = places[ids[batch]]
+    return rows, local
+
+
+def _ends_of_shapes(widths: np.ndarray, worth_a_shape: float) -> list[int]:
+    """Cuts a rising list of widths, always where that saves the most."""
+    ends, places = [len(widths)], np.arange(len(widths))
+    while len(ends) < MOST_SHAPES:
+        shape = np.searchsorted(ends, places, side="right")
+        starts, now = np.array([0, *ends])[shape], widths[np.array(ends) - 1][shape]
+        savings = (places + 1 - starts) * (now - widths)
+        if savings.max() <= max(worth_a_shape, 0.03 * now.sum()):
+            break
+        ends = sorted([*ends, int(savings.argmax()) + 1])
+    return ends
+
+
+def _rounded_up(number: int, step: int) -> int:
+    return max(-(-int(number) // step), 1) * step

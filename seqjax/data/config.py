@@ -1,0 +1,48 @@
+"""Settings of the tasks whose examples are dealt into training, validation and test data."""
+
+import dataclasses
+
+from seqjax.errors import UserError
+from seqjax.settings import Settings, setting, spell
+
+PARTS = ("train", "valid", "test")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SplitConfig(Settings):
+    title = "Splits"
+
+    valid_data: str = setting("", "Validation data, in the form of --data.")
+    test_data: str = setting("", "Test data, in the form of --data.")
+    split: tuple[float, ...] | None = setting(
+        None,
+        "Shares of --data to train, validate and test on. Leave out the share of a part that is "
+        "given.",
+        above=0,
+        below=1,
+    )
+    split_seed: int = setting(0, "Seed of that split.", at_least=0, below=2**31)
+
+    def check(self) -> None:
+        super().check()
+        if self.split is not None and (len(self.split) > 3 or abs(sum(self.split) - 1) > 0.011):
+            raise UserError(
+                f"--split={spell(self.split)}: give fractions that sum to 1, as in 0.8,0.1,0.1."
+            )
+
+    def unused(self) -> dict[str, str]:
+        names = ("split", "split_seed") if self.valid_data and self.test_data else ()
+        return super().unused() | dict.fromkeys(names, "--valid_data and --test_data")
+
+    def shares(self, missing: list[str], held_out: float) -> dict[str, float]:
+        """The share of the training data for each missing part. By default they take `held_out`."""
+        if not missing or self.split is None:
+            return {part: held_out / len(missing) for part in missing}
+        if len(self.split) == 2 and len(missing) == 2:
+            raise UserError(
+                f"--split={spell(self.split)} leaves nothing to test on. Give three shares, or "
+                "--test_data."
+            )
+        named = dict(zip(PARTS if self.split[2:] else ["train", *missing], self.split, strict=True))
+        whole = sum(named[part] for part in ("train", *missing))
+        return {part: named[part] / whole for part in missing}

@@ -1,0 +1,75 @@
+"""Deals examples into training, validation and test data, so that no text is on two sides."""
+
+import hashlib
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from jaxtyping import Int, UInt64
+
+from seqjax.data.config import PARTS
+from seqjax.errors import UserError
+from seqjax.terminal import count
+
+Keys = UInt64[np.ndarray, " example"]
+Split = dict[str, Int[np.ndarray, " example"]]
+
+
+def text_keys(texts: Sequence[str]) -> Keys:
+    """Equal for texts that differ only in case, spacing, Unicode form or . , ! ?"""
+    plain = (unicodedata.normalize("NFKC", text).casefold().encode() for text in texts)
+    hashes = (hashlib.sha256(text.translate(None, b" \t\r\n.,!?")).digest()[:8] for text in plain)
+    return np.frombuffer(b"".join(hashes), "<u8")
+
+
+def make_split(
+    keys: Keys,
+    given: Int[np.ndarray, " example"],
+    shares: Mapping[str, float],
+    seed: int,
+    notes: list[str],
+    strata: Int[np.ndarray, " example"] | None = None,
+) -> Split:
+    """`given` is each example's place in PARTS. `shares` of the training data fill missing parts.
+
+    The result depends on the texts, not on the order of the rows.
+    """
+    part, pool = given.copy(), np.flatnonzero(given == 0)
+    strata = np.zeros(len(keys), int) if strata is None else strata
+    part[pool] = _dealt(keys[pool], strata[pool], shares, seed)
+    for side in (0, 1):
+        leaks = (part == side) & np.isin(keys, keys[part > side])
+        if leaks.any() and (leaks == (part == side)).all():
+            raise UserError(
+                f"Every text of the {PARTS[side]} data is also held out, so scores would mean "
+                "nothing. Give different files."
+            )
+        if leaks.any():
+            where = "held out" if side == 0 else "in test"
+            notes.append(f"left out {count(leaks.sum(), f'{PARTS[side]} text')} also {where}")
+        part[leaks] = -1
+    order = np.lexsort((strata, keys))
+    split = {name: order[part[order] == side] for side, name in enumerate(PARTS)}
+    for name in (name for name in PARTS if not len(split[name])):
+        raise UserError(
+            f"There are too few different texts ({len(np.unique(keys)):,}) to have any {name} "
+            "data. Give more, or another --split."
+        )
+    return split
+
+
+def _dealt(keys: Keys, strata: np.ndarray, shares: Mapping[str, float], seed: int) -> np.ndarray:
+    distinct, group = np.unique(keys, return_inverse=True)
+    stratum = np.full(len(distinct), strata.max(initial=0))
+    np.minimum.at(stratum, group, strata)
+    order = np.random.default_rng(seed).permutation(len(distinct))
+    part, seen, taken = np.zeros(len(distinct), int), 0, dict.fromkeys(shares, 0)
+    for label in np.unique(stratum):
+        members = order[stratum[order] == label]
+        seen += len(members)
+        # Running totals, so that many small classes are not all rounded the same way.
+        for name in reversed(list(shares)):
+            size = max(min(round(seen * shares[name]) - taken[name], len(members) - 1), 0)
+            part[members[:size]], members = PARTS.index(name), members[size:]
+            taken[name] += size
+    return part[group]

@@ -1,0 +1,1 @@
+"""Classifying texts, by sentiment or by any other label."""

@@ -1,0 +1,120 @@
+"""From files to a job that has passed every check."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from seqjax.data.config import PARTS
+from seqjax.errors import UserError, listing
+from seqjax.files import digest
+from seqjax.sentiment import features
+from seqjax.sentiment.config import BASELINES, SentimentConfig
+from seqjax.sentiment.corpus import Corpus, make_corpus
+from seqjax.sentiment.features import Bags, Inputs, Sequences
+from seqjax.sentiment.reading import Labelled, read_held_out, read_parts
+from seqjax.terminal import count
+from seqjax.text.embedding import Pretrained, pretrained
+from seqjax.text.vector_files import vector_file
+
+_EMBEDDING, _WIDEST_ONE_HOT = 128, 4000
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    config: SentimentConfig
+    hashes: dict[str, str]
+    notes: list[str]
+    corpus: Corpus
+    columns: dict[str, Any]
+    # None for a baseline.
+    features: Bags | Sequences | None = None
+    inputs: Inputs | None = None
+    start: Pretrained | None = None
+
+
+def read(
+    config: SentimentConfig, data: Any, valid_data: Any, test_data: Any, vectors: Any
+) -> dict[str, Labelled]:
+    if isinstance(data, str) and not data:
+        raise UserError("Give the labelled texts with --data=FILE.")
+    if config.vectors:
+        vector_file(config.vectors)
+    parts = read_parts(data, config)
+    for name, given in {"valid": valid_data, "test": test_data}.items():
+        if getattr(config, f"{name}_data"):
+            parts[name] = read_held_out(given, name, config, parts["train"])
+    return parts
+
+
+def prepare(config: SentimentConfig, parts: dict[str, Labelled]) -> Problem:
+    corpus, config = make_corpus(parts, config), config.with_model_defaults()
+    # The corpus as it is split stands for all three files.
+    hashes = {"data": corpus.digest(*PARTS), "valid_data": "", "test_data": ""}
+    hashes["vectors"] = digest(vector_file(config.vectors)) if config.vectors else ""
+    columns = {"text": parts["train"].text_columns, "label": parts["train"].label_column}
+    problem = Problem(config, hashes, _described(corpus, parts["train"]), corpus, columns)
+    if config.model in BASELINES:
+        return problem
+    problem = _with_bags(problem) if config.model == "bow" else _with_sequences(problem)
+    assert problem.features is not None
+    features.require_features(problem.features)
+    return dataclasses.replace(problem, config=_sized(problem.config, len(corpus.split["train"])))
+
+
+def _with_bags(problem: Problem) -> Problem:
+    config, corpus = problem.config, problem.corpus
+    config = config.filled(char_ngrams=features.default_char_ngrams(config, corpus))
+    bags, matrix = Bags.fit(config, corpus)
+    sizes = [f"{len(view.ngrams):,} n-grams of {name}" for name, view in bags.views.items()]
+    problem.notes.append(f"Features: {' and '.join(sizes)}, as {config.weighting}.")
+    for view in list(bags.views.values())[:1]:
+        problem.notes.extend(_on_truncation(view.sequences, corpus))
+    inputs = features.as_inputs(matrix)
+    return dataclasses.replace(problem, config=config, features=bags, inputs=inputs)
+
+
+def _with_sequences(problem: Problem) -> Problem:
+    config, corpus, start = problem.config, problem.corpus, None
+    sequences = Sequences.fit(config, corpus)
+    inputs = sequences(corpus.texts)
+    problem.notes.append(f"Vocabulary: {len(sequences):,} {config.tokenizer}.")
+    problem.notes.extend(_on_truncation(sequences, corpus))
+    if config.vectors:
+        used = inputs.ids[corpus.split["train"]].values
+        start = pretrained(config.vectors, sequences.vocabulary, config.embedding)
+        problem.notes.append(start.coverage(used))
+    config = config.filled(embedding=start.matrix.shape[1] if start else _EMBEDDING)
+    if config.embedding == 0 and len(sequences) > _WIDEST_ONE_HOT:
+        raise UserError(f"One-hot inputs need a --vocab_size of at most {_WIDEST_ONE_HOT:,}.")
+    return dataclasses.replace(
+        problem, config=config, features=sequences, inputs=inputs, start=start
+    )
+
+
+def _sized(config: SentimentConfig, examples: int) -> SentimentConfig:
+    is_bag = config.model == "bow"
+    batch_size = int(np.clip(2 ** round(np.log2(examples / 100)), 16, 256 if is_bag else 64))
+    batches = -(-examples // min(config.batch_size or batch_size, examples))
+    config = config.filled(epochs=int(np.clip(round((1000 if is_bag else 2000) / batches), 4, 30)))
+    if config.optimizer.startswith("adam"):
+        config = config.filled(learning_rate=0.03 if is_bag and not config.hidden else 0.003)
+    return config.filled(weight_decay=0.01).sized_for(examples, batch_size, 0)
+
+
+def _described(corpus: Corpus, found: Labelled) -> list[str]:
+    sizes = np.bincount(corpus.labels[corpus.split["train"]])
+    classes = listing(f"{name} ({size:,})" for name, size in zip(corpus.names, sizes, strict=False))
+    train, valid, test = (len(rows) for rows in corpus.split.values())
+    where = f" in {' and '.join(found.text_columns)}, labels in {found.label_column}"
+    return [
+        f"Texts{where * bool(found.label_column)}: {train:,} to train, {valid:,} to validate, "
+        f"{test:,} to test.",
+        f"Classes: {classes}.",
+        *[f"Note: {'; '.join(corpus.notes)}."] * bool(corpus.notes),
+    ]
+
+
+def _on_truncation(sequences: Sequences, corpus: Corpus) -> list[str]:
+    cut = (corpus.texts.tokens(sequences.tokenizer).codes.lengths > sequences.longest).sum()
+    return [f"{count(cut, 'text')} cut at --max_length={sequences.longest}."] * bool(cut)

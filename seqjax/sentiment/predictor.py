@@ -1,0 +1,94 @@
+"""A stored classifier, put to work on new texts."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from seqjax.data.splits import text_keys
+from seqjax.data.texts import read_texts
+from seqjax.errors import UserError
+from seqjax.files import read_json
+from seqjax.sentiment.baselines import Baselines
+from seqjax.sentiment.config import BASELINES, SentimentConfig
+from seqjax.sentiment.corpus import Texts, number_labels, unseen_classes
+from seqjax.sentiment.features import Bags, Sequences
+from seqjax.sentiment.model import Classifier, logits_of, table_width
+from seqjax.sentiment.reading import Labelled, read_held_out
+from seqjax.sentiment.scores import score
+from seqjax.terminal import count, note
+from seqjax.training import checkpoints, devices
+
+
+class Predictor:
+    def __init__(self, config: SentimentConfig, folder: Path) -> None:
+        self.config, self.folder = config, folder
+        calibration = folder / "calibration.json"
+        params = checkpoints.best_weights(folder / "checkpoints")
+        if not (params or config.model in BASELINES and calibration.exists()):
+            raise UserError(f"{folder} is not trained yet. Finish it with: seqjax resume {folder}")
+        self.temperature = read_json(calibration)["temperature"] if calibration.exists() else 1
+        self.labels = read_json(folder / "labels.json")
+        self.classes: list[str] = self.labels["classes"]
+        if params:
+            kind: Any = Bags if config.model == "bow" else Sequences
+            self.features, self.params = (
+                kind.load(folder / "features", config),
+                devices.replicate(params),
+            )
+            rows, classes = len(self.features), len(self.classes)
+            table = np.zeros((rows, table_width(config, rows, classes)), np.float32)
+            self.model = Classifier(config, table, classes)
+
+    def predict(self, data: Any, **reading: Any) -> pd.DataFrame:
+        """A row for each text: its label, then each class's probability."""
+        config = self._reading(reading)
+        texts = read_texts(data, config.encoding, config.text, self.labels["text"])
+        logits = self._logits(Texts(texts)) if texts else np.zeros((0, len(self.classes)))
+        names = [f"{name} " if name == "label" else name for name in self.classes]
+        table = pd.DataFrame(special.softmax(logits.astype(float), axis=1).round(6), columns=names)
+        table.insert(0, "label", np.array(self.classes, object)[logits.argmax(1)])
+        return table
+
+    def evaluate(self, data: Any, *, include_seen: bool = False, **reading: Any) -> dict[str, Any]:
+        """Texts that the run was trained or validated on are not scored, unless `include_seen`."""
+        like = Labelled([], [], tuple(self.labels["text"]), self.labels["label"])
+        found = read_held_out(data, "test", self._reading(reading), like)
+        seen = np.isin(text_keys(found.texts), np.load(self.folder / "seen.npy")) & (
+            not include_seen
+        )
+        if seen.all():
+            raise UserError(
+                "The run has learned from these texts, so scores on them would flatter it. Give "
+                "others, or --include_seen."
+            )
+        labels, names = number_labels(found.labels, self.classes)
+        labels, texts = labels[~seen], Texts([found.texts[row] for row in np.flatnonzero(~seen)])
+        notes = [*found.notes, *unseen_classes(labels, names, len(self.classes), "this data")]
+        notes += [f"{count(seen.sum(), 'text')} used in fitting, and so not scored"] * int(
+            seen.any()
+        )
+        if notes:
+            note(f"Note: {'; '.join(notes)}.")
+        fitted = (self.folder / "baselines/settings.json").exists()
+        others = self._baselines.logits(texts) if fitted else {}
+        baselines = {name: score(logits, labels) for name, logits in others.items()}
+        return score(self._logits(texts), labels) | {"baselines": baselines}
+
+    @functools.cached_property
+    def _baselines(self) -> Baselines:
+        return Baselines.load(self.folder / "baselines")
+
+    def _logits(self, texts: Texts) -> np.ndarray:
+        if self.config.model in BASELINES:
+            return self._baselines.logits(texts)[self.config.model] / self.temperature
+        every = np.arange(len(texts.texts))
+        return logits_of(self.model, self.params, self.features(texts), every) / self.temperature
+
+    def _reading(self, given: dict[str, Any]) -> SentimentConfig:
+        """Another file may name its columns otherwise, so the run's are only a first guess."""
+        return dataclasses.replace(self.config, **{"text": (), "label": ""} | given)

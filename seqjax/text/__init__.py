@@ -1,0 +1,1 @@
+"""From text to numbers: standardising, tokenising, vocabularies, n-grams and vector files."""

@@ -1,0 +1,28 @@
+"""Settings of every task that reads text."""
+
+import dataclasses
+
+from seqjax.settings import Settings, setting
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TextConfig(Settings):
+    title = "Text"
+
+    tokenizer: str = setting(
+        "words",
+        "words also segments Thai, Chinese and Japanese. spaces is for text that is segmented "
+        "already. characters are code points. subwords are learned by SentencePiece.",
+        choices=("words", "spaces", "characters", "subwords"),
+    )
+    lowercase: bool = setting(True, "Make the text lower case.")
+    strip_punctuation: bool = setting(True, "Leave punctuation out of the tokens.")
+    strip_html: bool = setting(True, "Remove HTML tags, and decode entities such as &amp;.")
+    vocab_size: int | None = setting(
+        None, "The most entries in the vocabulary.", at_least=3, at_most=10**8
+    )
+    min_count: int = setting(2, "Leave out what training texts have less often.", at_least=1)
+
+    def unused(self) -> dict[str, str]:
+        whole = {"strip_punctuation": "--tokenizer=spaces"} if self.tokenizer == "spaces" else {}
+        return super().unused() | whole

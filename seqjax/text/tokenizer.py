@@ -1,0 +1,139 @@
+"""Cuts texts into tokens.
+
+Arrow splits the texts at white space and finds the distinct chunks. Python then looks at each
+distinct chunk once, however often it occurs.
+"""
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seqjax.data.ragged import Ragged
+from seqjax.files import read_json, replacing, write_json
+from seqjax.text import standardise, words
+from seqjax.text.config import TextConfig
+
+FILES = ("tokenizer.json", "subwords.model")
+DEFAULT_SUBWORDS = 8000
+
+
+class Tokens(NamedTuple):
+    """A row for each text, of places in the list of distinct tokens."""
+
+    codes: Ragged
+    distinct: list[str]
+
+    def rows(self, rows: Any) -> "Tokens":
+        return Tokens(self.codes[rows], self.distinct)
+
+    def counts(self) -> dict[str, int]:
+        counts = np.bincount(self.codes.values, minlength=len(self.distinct)).tolist()
+        return {token: n for token, n in zip(self.distinct, counts, strict=True) if n}
+
+    def tolist(self) -> list[list[str]]:
+        return [[self.distinct[code] for code in row] for row in self.codes.tolist()]
+
+
+@dataclasses.dataclass(frozen=True)
+class Tokenizer:
+    kind: str = "words"
+    lowercase: bool = True
+    strip_punctuation: bool = True
+    strip_html: bool = True
+    # For characters: whether white space stays as it was typed, or each run becomes one space.
+    exact_spacing: bool = False
+    subwords: bytes = dataclasses.field(default=b"", repr=False)
+
+    @classmethod
+    def fit(cls, config: TextConfig, training: Iterable[Sequence[str]]) -> "Tokenizer":
+        """`training` yields lists of texts. Only subwords learn from them."""
+        plain = cls(config.tokenizer, config.lowercase, config.strip_punctuation, config.strip_html)
+        if config.tokenizer != "subwords":
+            return plain
+        from seqjax.text import subwords
+
+        counts: collections.Counter[str] = collections.Counter()
+        for texts in training:
+            counts.update(plain._cut_at_spaces(texts, lambda c: plain._spaced(c).split()).counts())
+        model = subwords.learn(counts, config.vocab_size or DEFAULT_SUBWORDS)
+        return dataclasses.replace(plain, subwords=model)
+
+    def __call__(self, texts: Sequence[str]) -> Tokens:
+        if self.kind == "characters":
+            return self._characters(texts)
+        return self._cut_at_spaces(texts, self._pieces)
+
+    def join(self, tokens: Iterable[str]) -> str:
+        """Running text from tokens."""
+        if self.kind == "characters":
+            return "".join(tokens)
+        if self.kind == "subwords":
+            return "".join(tokens).replace("\n▁", "\n").replace("▁", " ")
+        return words.joined(tokens) if self.kind == "words" else " ".join(tokens)
+
+    def save(self, folder: Path) -> None:
+        settings = dataclasses.asdict(self)
+        if model := settings.pop("subwords"):
+            with replacing(folder / "subwords.model") as scratch:
+                scratch.write_bytes(model)
+        write_json(folder / "tokenizer.json", settings)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Tokenizer":
+        settings = read_json(folder / "tokenizer.json")
+        if settings["kind"] == "subwords":
+            settings["subwords"] = (folder / "subwords.model").read_bytes()
+        return cls(**settings)
+
+    def standardised(self, text: str) -> str:
+        text = standardise.without_entities(text) if self.strip_html else text
+        text = standardise.normalised(text)
+        return text.lower() if self.lowercase else text
+
+    def _spaced(self, text: str) -> str:
+        text = self.standardised(text)
+        return standardise.without_punctuation(text) if self.strip_punctuation else text
+
+    def _pieces(self, chunk: str) -> list[str]:
+        if self.kind == "subwords":
+            return _processor(self.subwords).encode(self._spaced(chunk), out_type=str)
+        chunk = self.standardised(chunk)
+        if self.kind == "spaces":
+            return chunk.split()
+        return words.words(chunk, punctuation=not self.strip_punctuation)
+
+    def _without_tags(self, texts: Sequence[str]) -> pa.Array:
+        array = pa.array(texts, pa.large_string())
+        return standardise.without_tags(array) if self.strip_html else array
+
+    def _cut_at_spaces(self, texts: Sequence[str], pieces_of: Any) -> Tokens:
+        array = self._without_tags(texts)
+        split = pc.ascii_split_whitespace(pc.ascii_lower(array) if self.lowercase else array)
+        chunks = split.flatten().dictionary_encode()
+        places: dict[str, int] = collections.defaultdict(lambda: len(places))
+        pieces = [[places[p] for p in pieces_of(chunk)] for chunk in chunks.dictionary.to_pylist()]
+        in_texts = Ragged(chunks.indices.to_numpy(), np.diff(split.offsets.to_numpy()))
+        return Tokens(in_texts.expanded(Ragged.of(pieces)), list(places))
+
+    def _characters(self, texts: Sequence[str]) -> Tokens:
+        texts = [self._spaced(text) for text in self._without_tags(texts).to_pylist()]
+        if not self.exact_spacing:
+            texts = [" ".join(text.split()) for text in texts]
+        points = np.frombuffer("".join(texts).encode("utf-32-le"), np.int32)
+        found = pa.array(points).dictionary_encode()
+        codes = Ragged(found.indices.to_numpy(), np.array([len(text) for text in texts], np.int64))
+        return Tokens(codes, [chr(point) for point in found.dictionary.to_pylist()])
+
+
+@functools.lru_cache(maxsize=4)
+def _processor(model: bytes) -> Any:
+    import sentencepiece
+
+    return sentencepiece.SentencePieceProcessor(model_proto=model)

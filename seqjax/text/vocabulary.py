@@ -1,0 +1,51 @@
+"""Numbers the tokens. 0 is padding, and 1 stands for every token that has no number."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from seqjax.data.ragged import Ragged
+from seqjax.files import read_json, write_json
+from seqjax.text.tokenizer import Tokens
+
+PADDING, UNKNOWN = 0, 1
+RESERVED = ("", "[UNK]")
+
+
+@dataclasses.dataclass(frozen=True)
+class Vocabulary:
+    # The tokens from id 2 on.
+    known: Sequence[str]
+
+    @classmethod
+    def fit(cls, counts: Mapping[str, int], size: int | None, min_count: int = 1) -> "Vocabulary":
+        """The commonest tokens, and in a tie by the alphabet. `size` counts the reserved two."""
+        frequent = [token for token in counts if counts[token] >= min_count]
+        frequent.sort(key=lambda token: (-counts[token], token))
+        return cls(frequent[: size and size - len(RESERVED)])
+
+    def __len__(self) -> int:
+        return len(self.known) + len(RESERVED)
+
+    @functools.cached_property
+    def tokens(self) -> list[str]:
+        """By id."""
+        return [*RESERVED, *self.known]
+
+    @functools.cached_property
+    def ids(self) -> dict[str, int]:
+        return {token: index for index, token in enumerate(self.known, len(RESERVED))}
+
+    def encode(self, tokens: Tokens) -> Ragged:
+        table = np.array([self.ids.get(token, UNKNOWN) for token in tokens.distinct], np.int32)
+        return tokens.codes.with_values(table[tokens.codes.values])
+
+    def save(self, path: Path) -> None:
+        write_json(path, self.tokens)
+
+    @classmethod
+    def load(cls, path: Path) -> "Vocabulary":
+        return cls(read_json(path)[len(RESERVED) :])

@@ -1,0 +1,52 @@
+"""How a step finds its examples in the data that stays on the devices."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Int
+
+from seqjax.training import devices
+
+
+class Fed(NamedTuple):
+    # What the loss gets whole, and what it gets a device's share of.
+    shared: Any
+    examples: Any
+    # The rows of the model's table that these examples read, if only some are.
+    rows: Int[Array, " row"] | None = None
+
+
+class Bucket(NamedTuple):
+    """Ready-made batches of one shape. Every array starts with the axes batch and example."""
+
+    examples: Any
+    rows: Int[np.ndarray, "batch row"] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class ByIndex:
+    """A batch lists its examples, with -1 for padding. The loss shares the data."""
+
+    shapes = 1
+
+    def __call__(self, data: Any, batch: Array, shape: int, key: Array) -> Fed:
+        return Fed(data, batch)
+
+
+@dataclasses.dataclass(frozen=True)
+class FromBuckets:
+    """A batch is a bucket's number and a place in it. The loss shares a key."""
+
+    shapes: int
+
+    def __call__(self, data: list[Bucket], batch: Array, shape: int, key: Array) -> Fed:
+        examples, rows = jax.tree.map(lambda array: array[batch[1]], data[shape])
+        return Fed(key, examples, rows)
+
+
+def evened(examples: Int[np.ndarray, "batch example"]) -> np.ndarray:
+    """Padded with -1 until every device has the same share."""
+    missing = devices.even_share(examples.shape[1]) - examples.shape[1]
+    return np.pad(examples, ((0, 0), (0, missing)), constant_values=-1)

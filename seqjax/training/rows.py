@@ -1,0 +1,44 @@
+"""Training a table of which a batch reads only a few rows, such as an embedding.
+
+The loss sees those rows alone, so only their gradient is formed and crosses between devices.
+"""
+
+import dataclasses
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    # Its place among the parameters.
+    place: int
+    # all: the ordinary optimizer. used: other rows and their moments stand still. none: frozen.
+    updates: Literal["all", "used", "none"]
+
+    def narrowed(self, tree: Any, rows: Array) -> Any:
+        """The table cut down to `rows`, in every list like the parameters that `tree` holds."""
+        return self._changed(lambda table: table.at[rows].get(mode="clip"), tree)
+
+    def widened(self, part: Any, whole: Any, rows: Array) -> Any:
+        """The reverse: `part`, with its rows written into the tables of `whole`."""
+        if self.updates == "none":
+            return self._changed(lambda _, table: table, part, whole)
+        return self._changed(lambda new, old: old.at[rows].set(new, mode="drop"), part, whole)
+
+    def full_gradient(self, grads: list[Array], params: list[Array], rows: Array) -> list[Array]:
+        return self.widened(grads, self._changed(jnp.zeros_like, params), rows)
+
+    def held(self, params: list[Array]) -> list[Array]:
+        return self._changed(jax.lax.stop_gradient, params) if self.updates == "none" else params
+
+    def _changed(self, change: Any, *trees: Any) -> Any:
+        def in_list(first: Any, *others: Any) -> Any:
+            if not isinstance(first, list) or not first:
+                return first
+            table = change(*(params[self.place] for params in (first, *others)))
+            return [*first[: self.place], table, *first[self.place + 1 :]]
+
+        return jax.tree.map(in_list, *trees, is_leaf=lambda node: isinstance(node, list))
