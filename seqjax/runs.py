@@ -14,6 +14,7 @@ from seqjax.cells.table import cell_fingerprint, find_cell
 from seqjax.data.sources import absolute
 from seqjax.errors import Diverged, Interrupted, UserError
 from seqjax.files import read_json, write_json
+from seqjax.report import plots
 from seqjax.report.page import write_page
 from seqjax.report.run import learning_curves, read_history, score_table
 from seqjax.report.tables import Table
@@ -163,6 +164,7 @@ def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> R
         for line in problem.notes:
             note(line)
         note(f"Running on {machine['count']} x {machine['kind']}, in {path}")
+        plots.warm_up()
         try:
             metrics, shown = task.code.train(problem, path)
         except Diverged as error:

@@ -32,7 +32,7 @@ class Task:
         """The module seqjax.NAME.task, which has:
 
         read(config, **inputs) -> source
-        prepare(config, source) -> problem, with its resolved `config`, `hashes` of its inputs and `notes`
+        prepare(config, source) -> problem, with a resolved `config`, its inputs' `hashes`, `notes`
         train(problem, folder) -> (metrics, figures and tables)
         Predictor(config, folder), with `predict` and `evaluate`
         FILES, the names that it writes in a run folder

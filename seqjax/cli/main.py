@@ -1,12 +1,13 @@
 """The entry point: picks the command, and turns a user's mistake into a message."""
 
 import functools
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from seqjax.cli import commands, comparing
+from seqjax.cli import commands, comparing, process
 from seqjax.cli.flags import Parsed, parse
 from seqjax.cli.help import command_help, overview
 from seqjax.errors import Diverged, Interrupted, UserError, listing, suggestion
@@ -60,7 +61,10 @@ COMMANDS = {
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    process.tune()
+    status = run(sys.argv[1:])
+    gc.freeze()  # Or the last collection takes half a second.
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -35,21 +35,19 @@ def training_groups(lengths: np.ndarray, batch_size: int, worth_a_shape: float) 
     return groups
 
 
-def shuffled_order(groups: list[Group], steps: int, seed: int, epoch: int) -> np.ndarray:
-    """An epoch's batches, each as its group and its place there."""
-    every = [(g, place) for g, group in enumerate(groups) for place in range(len(group.examples))]
+def shuffled_order(sizes: list[int], steps: int, seed: int, epoch: int) -> np.ndarray:
+    """An epoch's batches, each as its group and its place there. `sizes` are the groups'."""
+    every = [(g, place) for g, size in enumerate(sizes) for place in range(size)]
     return np.random.default_rng([seed, epoch]).permutation(np.array(every, np.int32))[:steps]
 
 
-def prediction_groups(
-    lengths: np.ndarray, shortest: int, growth: int
-) -> Iterator[tuple[int, np.ndarray]]:
+def prediction_groups(lengths: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Widths from one ladder, whatever the lengths, each with the examples that need it."""
-    below, width = -1, shortest
+    below, width = -1, 32
     while below < lengths.max(initial=-1):
         if len(members := np.flatnonzero((below < lengths) & (lengths <= width))):
             yield width, members
-        below, width = width, width * growth
+        below, width = width, width * 2
 
 
 def rows_in_use(
@@ -59,13 +57,18 @@ def rows_in_use(
 
     Rows 0 and 1 keep their places. `size`, which is no row, fills up a batch's list.
     """
-    used = [np.unique_counts(np.append(batch, (0, 1))).values for batch in ids]
+    used = [_distinct(np.append(batch, (0, 1)).astype(np.int32)) for batch in ids]
     rows = np.full((len(ids), _rounded_up(max(map(len, used)), _ROWS_STEP)), size, np.int32)
     places, local = np.zeros(size, np.int32), np.empty_like(ids)
     for batch, some in enumerate(used):
         rows[batch, : len(some)], places[some] = some, np.arange(len(some))
         local[batch] = places[ids[batch]]
     return rows, local
+
+
+def _distinct(ids: np.ndarray) -> np.ndarray:
+    # With counts NumPy sorts, which is several times as fast as the hashing it does without.
+    return np.unique_counts(ids).values
 
 
 def _ends_of_shapes(widths: np.ndarray, worth_a_shape: float) -> list[int]:

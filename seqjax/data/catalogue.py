@@ -24,7 +24,7 @@ def read_catalogue(name: str, splits: set[str]) -> dict[str, pd.DataFrame]:
         frames = {s: pd.DataFrame(list(source)) for s, source in sources.items()}
     except ImportError as error:
         raise UserError(
-            f"Preparing {PREFIX}{name} needs {error.name or 'tensorflow'}, once. Install it with pip."
+            f"Preparing {PREFIX}{name} needs {error.name or 'tensorflow'}, once. Install it."
         ) from error
     except Exception as error:  # Each set's builder has its own kinds.
         reason = str(error).strip().partition("\n")[0]

@@ -1,10 +1,13 @@
 """Rows of unequal length, laid end to end in one array."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from jaxtyping import Bool, Int
 
 
@@ -15,8 +18,8 @@ class Ragged:
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]]) -> "Ragged":
-        values = np.array([value for row in rows for value in row], np.int32)
-        return cls(values, np.array([len(row) for row in rows], np.int64))
+        values = np.fromiter(itertools.chain.from_iterable(rows), np.int32)
+        return cls(values, np.fromiter(map(len, rows), np.int64, len(rows)))
 
     @classmethod
     def stacked(cls, parts: Sequence["Ragged"]) -> "Ragged":
@@ -27,7 +30,8 @@ class Ragged:
         return len(self.lengths)
 
     def __getitem__(self, rows: Any) -> "Ragged":
-        return self._pieces(self.offsets[:-1][rows], self.lengths[rows])
+        lists = self._lists().take(np.arange(len(self))[rows])
+        return Ragged(lists.values.to_numpy(), self.lengths[rows])
 
     @property
     def offsets(self) -> Int[np.ndarray, " row+1"]:
@@ -40,15 +44,16 @@ class Ragged:
     def truncated(self, longest: int) -> "Ragged":
         if self.lengths.max(initial=0) <= longest:
             return self
-        return self._pieces(self.offsets[:-1], np.minimum(self.lengths, longest))
+        kept = pc.list_slice(self._lists(), 0, longest).flatten()
+        return Ragged(kept.to_numpy(), np.minimum(self.lengths, longest))
 
     def where(self, kept: Bool[np.ndarray, " value"]) -> "Ragged":
-        return Ragged(self.values[kept], self._row_sums(kept))
+        return Ragged(self.values[kept], np.diff(np.append(0, kept.cumsum())[self.offsets]))
 
     def expanded(self, table: "Ragged") -> "Ragged":
         """Each value replaced by that row of `table`."""
-        pieces = table[self.values]
-        return Ragged(pieces.values, self._row_sums(pieces.lengths))
+        lists = table._lists().take(self.values)
+        return Ragged(lists.values.to_numpy(), np.diff(lists.offsets.to_numpy()[self.offsets]))
 
     def padded(self, width: int) -> np.ndarray:
         """A matrix with zeros after each row's values. No row may be longer than `width`."""
@@ -59,12 +64,5 @@ class Ragged:
     def tolist(self) -> list[list]:
         return [row.tolist() for row in np.split(self.values, self.offsets[1:])[:-1]]
 
-    def _pieces(self, starts: np.ndarray, lengths: np.ndarray) -> "Ragged":
-        places = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
-        places += np.arange(len(places))
-        return Ragged(self.values[places], lengths)
-
-    def _row_sums(self, amounts: np.ndarray) -> np.ndarray:
-        sums, filled = np.zeros(len(self), np.int64), self.lengths > 0
-        sums[filled] = np.add.reduceat(amounts, self.offsets[:-1][filled], dtype=np.int64)
-        return sums
+    def _lists(self) -> pa.LargeListArray:
+        return pa.LargeListArray.from_arrays(self.offsets, self.values)

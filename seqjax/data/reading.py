@@ -5,7 +5,7 @@ import collections
 import csv
 import dataclasses
 import hashlib
-import io
+import json
 import re
 import warnings
 from collections.abc import Iterable
@@ -80,11 +80,21 @@ def _read(
         frame, notes = _read_workbook(path, prose)
         return frame, mark, notes
     if kind in _JSON:
-        text = read_text(path, encoding)
-        lines = not text.lstrip().startswith("[")
-        frame = pd.read_json(io.StringIO(text), lines=lines, dtype=False, precise_float=True)
+        frame = _read_json(read_text(path, encoding), path.name)
         return _numbered(frame, 1), mark or ".", []
     return _read_delimited(path, codec(encoding), mark, prose)
+
+
+def _read_json(text: str, name: str) -> pd.DataFrame:
+    if text.lstrip().startswith("["):
+        return pd.DataFrame(json.loads(text))
+    records = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            records += [json.loads(line)] if line and not line.isspace() else []
+        except ValueError as error:
+            raise UserError(f"{name}, line {number}, is not JSON: {line[:40]!r}") from error
+    return pd.DataFrame(records)
 
 
 def _read_delimited(
@@ -203,7 +213,7 @@ def _tidied(table: Table, prose: bool) -> Table:
         raise UserError(f"{table.name} has two columns named {name}. Rename one.")
     frame = frame.set_axis(names, axis=1)
     texts = [name for name in names if frame[name].dtype.kind == "O"]
-    for name in texts:
+    for name in (name for name in texts if frame[name].dtype == object):
         if any(isinstance(cell, list | dict | np.ndarray) for cell in frame[name].dropna()[:100]):
             frame[name] = frame[name].map(str, na_action="ignore")
     empty = np.ones(len(frame), bool)

@@ -1,4 +1,4 @@
-"""From the value of --data to a file or folder: a path, or a named data set that is downloaded once."""
+"""From --data to a file or folder: a path, or a named data set that is downloaded once."""
 
 import dataclasses
 import os

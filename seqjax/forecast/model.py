@@ -15,8 +15,7 @@ from seqjax.forecast.dataset import Dataset
 from seqjax.forecast.framing import Forecast
 from seqjax.forecast.strategies import STRATEGIES
 from seqjax.forecast.windows import Geometry, Resident, Window, separate_targets
-from seqjax.training import devices
-from seqjax.training.descent import Params, Skeleton
+from seqjax.training.applied import Applied
 
 _LOSSES = {"mae": jnp.abs, "mse": jnp.square, "huber": optax.huber_loss}
 # Small, so that asking for quantiles costs the point forecast little.
@@ -62,25 +61,14 @@ class Model(nnx.Module):
         return losses.sum(), wanted.observed.sum(dtype=jnp.float32)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Apply:
-    """Hashable, so that models of one shape share a compilation."""
-
-    skeleton: Skeleton
-
-    def __call__(self, weights: tuple[Params, list[Array]], window: Window) -> Forecast:
-        return self.skeleton.merge(*weights).forecast(window)
-
-
 class NetworkForecaster:
     def __init__(self, model: Model, params: Any, batch_size: int) -> None:
-        skeleton, _, rates = Skeleton.split(model)
-        self.apply, self.weights = _Apply(skeleton), devices.replicate((params, rates))
+        self.applied = Applied.of(model, params)
         self.batch_size, self.with_spread = max(batch_size, 64), model.with_spread
 
     def __call__(self, dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         windows = dataset.windows(origins)
-        point, spread = devices.map_batches(self.apply, self.weights, windows, self.batch_size)
+        point, spread = self.applied(windows, self.batch_size, "forecast")
         if not self.with_spread:
             return dataset.restore(point, origins), dataset.deviations(origins)
         above, below = (dataset.restore(point + sign * spread, origins, False) for sign in (1, -1))

@@ -10,7 +10,7 @@ from seqjax.forecast.intervals import Multiples, quantiles_of
 from seqjax.forecast.model import Model
 from seqjax.report.plots import Chart, Figure, Line
 from seqjax.terminal import note
-from seqjax.training.descent import Skeleton
+from seqjax.training.applied import Skeleton
 
 _SWITCHES: tuple[str, ...] = (
     "calendar",

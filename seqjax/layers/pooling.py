@@ -1,4 +1,4 @@
-"""One vector for a sequence, from one for each step. Padding has no say, and no steps give zeros."""
+"""One vector for a sequence, from one for each step. Padding has no say; no steps give zeros."""
 
 import jax
 import jax.numpy as jnp

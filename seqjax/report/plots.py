@@ -2,7 +2,9 @@
 and Chinese, and a dollar sign is never read as mathematics."""
 
 import dataclasses
+import importlib
 import io
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -51,6 +53,11 @@ class Figure:
     title: str
     charts: Sequence[Chart]
     caption: str = ""
+
+
+def warm_up() -> None:
+    """Loads Matplotlib and its fonts in the background, while the caller waits for XLA."""
+    threading.Thread(target=importlib.import_module, args=["matplotlib.figure"]).start()
 
 
 def svg(charts: Sequence[Chart]) -> str:

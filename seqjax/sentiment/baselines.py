@@ -7,7 +7,8 @@ import dataclasses
 from pathlib import Path
 
 import numpy as np
-from scipy import optimize, sparse, special
+import threadpoolctl
+from scipy import linalg, optimize, sparse, special
 
 from seqjax.files import read_json, replacing, write_json
 from seqjax.sentiment.config import SentimentConfig
@@ -36,7 +37,7 @@ class Baselines:
         return fitted, fitted._logits(matrix)
 
     def logits(self, texts: Texts) -> dict[str, np.ndarray]:
-        return self._logits(self.bags.matrix(texts))
+        return self._logits(self.bags(texts))
 
     def save(self, folder: Path) -> None:
         self.bags.save(folder)
@@ -62,16 +63,20 @@ class Baselines:
 
 def logistic_regression(features: sparse.csr_array, labels: np.ndarray, classes: int) -> np.ndarray:
     """Multinomial, by L-BFGS, with a penalty on all but the bias."""
+    # Logits that sum to zero need one column less, which halves the work for two classes.
+    basis = linalg.helmert(classes).astype(np.float32)
     wanted = np.eye(classes, dtype=np.float32)[labels]
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = flat.reshape(-1, classes).astype(np.float32)
-        log_odds = special.log_softmax(features @ weights[:-1] + weights[-1], axis=1)
-        error = np.exp(log_odds) - wanted
+        weights = flat.reshape(-1, classes - 1).astype(np.float32)
+        log_odds = special.log_softmax((features @ weights[:-1] + weights[-1]) @ basis, axis=1)
+        error = (np.exp(log_odds) - wanted) @ basis.T
         slope = np.vstack([features.T @ error + weights[:-1] / _TRUST, error.sum(0)])
         penalty = np.square(weights[:-1]).sum(dtype=float) / (2 * _TRUST)
         return penalty - (wanted * log_odds).sum(dtype=float), slope.ravel().astype(float)
 
-    start, options = np.zeros((features.shape[1] + 1) * classes), {"ftol": 1e-4, "maxiter": 100}
-    found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
-    return found.x.reshape(-1, classes).astype(np.float32)
+    start, options = np.zeros((features.shape[1] + 1) * len(basis)), {"ftol": 1e-4, "maxiter": 100}
+    # BLAS has little to do here, and its idle threads would spin on the cores that train.
+    with threadpoolctl.threadpool_limits(1):
+        found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+    return found.x.reshape(-1, classes - 1).astype(np.float32) @ basis

@@ -14,8 +14,8 @@ BASELINES = ("majority", "linear")
 MODELS = ("bow", "mean", "cnn", *BUILT_IN, *BASELINES)
 # What each kind of model takes for the settings that are left at auto.
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "bow": {"hidden": 0, "dropout": 0.0, "word_dropout": 0.3, "max_length": 10_000},
-    "mean": {"hidden": 0, "dropout": 0.3, "word_dropout": 0.3, "max_length": 2000},
+    "bow": {"hidden": 0, "dropout": 0.0, "word_dropout": 0.4, "max_length": 10_000},
+    "mean": {"hidden": 0, "dropout": 0.3, "word_dropout": 0.4, "max_length": 2000},
     "cnn": {"hidden": 64, "dropout": 0.5, "word_dropout": 0.1, "max_length": 600},
     "cell": {"hidden": 64, "dropout": 0.5, "word_dropout": 0.1, "max_length": 600},
 }
@@ -90,7 +90,7 @@ class ClassifierConfig(Settings):
     )
     word_dropout: float | None = setting(
         None,
-        "The share of tokens hidden in training; 0.1, for bow and mean 0.3.",
+        "The share of tokens hidden in training; 0.1, for bow and mean 0.4.",
         at_least=0,
         below=1,
     )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import zlib
 from typing import Any
 
 import numpy as np
@@ -42,16 +43,19 @@ class Corpus:
     classes: int
     split: Split
     notes: list[str]
+    views: dict[tuple, Any] = dataclasses.field(default_factory=dict)
 
     def texts_of(self, part: str) -> list[str]:
         return [self.texts.texts[row] for row in self.split[part]]
 
     def digest(self, *parts: str) -> str:
-        found = hashlib.sha256(repr(self.names).encode())
-        for part in parts:
-            found.update("\0".join(self.texts_of(part)).encode())
-            found.update(self.labels[self.split[part]].astype("<i4").tobytes())
-        return found.hexdigest()
+        """Equal for equal splits, in whatever order or form their rows were given."""
+        rows = np.concatenate([self.split[part] for part in parts])
+        sizes = [len(self.split[part]) for part in parts]
+        # The keys pass over case and spacing, which a model may not.
+        exact = [zlib.crc32(self.texts.texts[row].encode()) for row in rows.tolist()]
+        columns = np.stack([self.keys[rows].astype("<i8"), exact, self.labels[rows]], dtype="<i8")
+        return hashlib.sha256(repr((self.names, sizes)).encode() + columns.tobytes()).hexdigest()
 
 
 def make_corpus(parts: dict[str, Labelled], config: SentimentConfig) -> Corpus:

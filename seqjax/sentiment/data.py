@@ -11,7 +11,7 @@ from seqjax.files import digest
 from seqjax.sentiment import features
 from seqjax.sentiment.config import BASELINES, SentimentConfig
 from seqjax.sentiment.corpus import Corpus, make_corpus
-from seqjax.sentiment.features import Bags, Inputs, Sequences
+from seqjax.sentiment.features import Bags, Sequences
 from seqjax.sentiment.reading import Labelled, read_held_out, read_parts
 from seqjax.terminal import count
 from seqjax.text.embedding import Pretrained, pretrained
@@ -27,9 +27,9 @@ class Problem:
     notes: list[str]
     corpus: Corpus
     columns: dict[str, Any]
-    # None for a baseline.
+    # None for a baseline. The inputs are the features of every text.
     features: Bags | Sequences | None = None
-    inputs: Inputs | None = None
+    inputs: Any = None
     start: Pretrained | None = None
 
 
@@ -70,8 +70,7 @@ def _with_bags(problem: Problem) -> Problem:
     problem.notes.append(f"Features: {' and '.join(sizes)}, as {config.weighting}.")
     for view in list(bags.views.values())[:1]:
         problem.notes.extend(_on_truncation(view.sequences, corpus))
-    inputs = features.as_inputs(matrix)
-    return dataclasses.replace(problem, config=config, features=bags, inputs=inputs)
+    return dataclasses.replace(problem, config=config, features=bags, inputs=matrix)
 
 
 def _with_sequences(problem: Problem) -> Problem:
@@ -81,7 +80,7 @@ def _with_sequences(problem: Problem) -> Problem:
     problem.notes.append(f"Vocabulary: {len(sequences):,} {config.tokenizer}.")
     problem.notes.extend(_on_truncation(sequences, corpus))
     if config.vectors:
-        used = inputs.ids[corpus.split["train"]].values
+        used = inputs[corpus.split["train"]].values
         start = pretrained(config.vectors, sequences.vocabulary, config.embedding)
         problem.notes.append(start.coverage(used))
     config = config.filled(embedding=start.matrix.shape[1] if start else _EMBEDDING)
@@ -98,7 +97,7 @@ def _sized(config: SentimentConfig, examples: int) -> SentimentConfig:
     batches = -(-examples // min(config.batch_size or batch_size, examples))
     config = config.filled(epochs=int(np.clip(round((1000 if is_bag else 2000) / batches), 4, 30)))
     if config.optimizer.startswith("adam"):
-        config = config.filled(learning_rate=0.03 if is_bag and not config.hidden else 0.003)
+        config = config.filled(learning_rate=0.01 if is_bag and not config.hidden else 0.003)
     return config.filled(weight_decay=0.01).sized_for(examples, batch_size, 0)
 
 

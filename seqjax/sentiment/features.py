@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,21 +12,15 @@ from seqjax.errors import UserError
 from seqjax.files import replacing
 from seqjax.sentiment.config import SentimentConfig
 from seqjax.sentiment.corpus import Corpus, Texts
+from seqjax.text.config import TextConfig
 from seqjax.text.ngrams import Ngrams
 from seqjax.text.tokenizer import Tokenizer
-from seqjax.text.vocabulary import RESERVED, Vocabulary
+from seqjax.text.vocabulary import Vocabulary
 from seqjax.text.weighting import fit_weights, weighted
 
 _MOST_TOKENS, _MOST_NGRAMS = 30_000, 500_000
 # Longer texts have words enough, and their characters cost much and add little.
 _SHORT_TEXT, _MOST_CHARACTERS = 400, 30_000_000
-
-
-class Inputs(NamedTuple):
-    """For each text, rows of the model's table. A bag also gives each a value."""
-
-    ids: Ragged
-    values: Ragged | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,8 +40,8 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.vocabulary)
 
-    def __call__(self, texts: Texts) -> Inputs:
-        return Inputs(self.vocabulary.encode(texts.tokens(self.tokenizer)).truncated(self.longest))
+    def __call__(self, texts: Texts) -> Ragged:
+        return self.vocabulary.encode(texts.tokens(self.tokenizer)).truncated(self.longest)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -68,6 +62,15 @@ class View:
     ngrams: Ngrams
     weights: np.ndarray
 
+    @classmethod
+    def fit(cls, config: SentimentConfig, corpus: Corpus, longest: int) -> tuple["View", Any]:
+        sequences, train = Sequences.fit(config, corpus), corpus.split["train"]
+        ids, most = sequences(corpus.texts), config.vocab_size or _MOST_NGRAMS
+        ngrams = Ngrams.fit(ids[train], longest, most, config.min_count)
+        counts = ngrams.count(ids)
+        weights = fit_weights(config.weighting, counts[train], corpus.labels[train])
+        return cls(sequences, ngrams, weights), weighted(config.weighting, counts, weights)
+
 
 @dataclasses.dataclass(frozen=True)
 class Bags:
@@ -77,25 +80,26 @@ class Bags:
     @classmethod
     def fit(cls, config: SentimentConfig, corpus: Corpus) -> tuple["Bags", sparse.csr_array]:
         """Also returns the features of all the corpus."""
-        train, views, matrices = corpus.split["train"], {}, []
+        views, matrices = {}, []
         for name, (settings, longest) in _views(config).items():
-            sequences = Sequences.fit(settings, corpus)
-            ids, most = sequences(corpus.texts).ids, config.vocab_size or _MOST_NGRAMS
-            ngrams = Ngrams.fit(ids[train], longest, most, config.min_count)
-            counts = ngrams.count(ids)
-            weights = fit_weights(config.weighting, counts[train], corpus.labels[train])
-            views[name] = View(sequences, ngrams, weights)
-            matrices.append(weighted(config.weighting, counts, weights))
+            # A model often has a view that the baseline needs too.
+            key = (
+                longest,
+                config.weighting,
+                config.max_length,
+                *(vars(settings)[name] for name in TextConfig.names()),
+            )
+            if key not in corpus.views:
+                corpus.views[key] = View.fit(settings, corpus, longest)
+            views[name], matrix = corpus.views[key]
+            matrices.append(matrix)
         return cls(config.weighting, views), _side_by_side(matrices)
 
     def __len__(self) -> int:
-        return len(RESERVED) + sum(len(view.ngrams) for view in self.views.values())
+        return sum(len(view.ngrams) for view in self.views.values())
 
-    def __call__(self, texts: Texts) -> Inputs:
-        return as_inputs(self.matrix(texts))
-
-    def matrix(self, texts: Texts) -> sparse.csr_array:
-        counted = ((v.ngrams.count(v.sequences(texts).ids), v.weights) for v in self.views.values())
+    def __call__(self, texts: Texts) -> sparse.csr_array:
+        counted = ((v.ngrams.count(v.sequences(texts)), v.weights) for v in self.views.values())
         return _side_by_side([weighted(self.weighting, *pair) for pair in counted])
 
     def save(self, folder: Path) -> None:
@@ -121,15 +125,10 @@ def default_char_ngrams(config: SentimentConfig, corpus: Corpus) -> int:
     return 4 if config.ngrams == 0 or short and config.tokenizer != "characters" else 0
 
 
-def as_inputs(matrix: sparse.csr_array) -> Inputs:
-    ids = Ragged(matrix.indices + len(RESERVED), np.diff(matrix.indptr))
-    return Inputs(ids, ids.with_values(matrix.data))
-
-
 def require_features(features: Bags | Sequences) -> None:
-    if len(features) == len(RESERVED):
+    if not (len(features) if isinstance(features, Bags) else features.vocabulary.known):
         raise UserError(
-            "No token is in the training texts as often as --min_count. Lower it, or give more text."
+            "No token is as common in training as --min_count. Lower it, or give more text."
         )
 
 

@@ -13,15 +13,20 @@ from seqjax.data.splits import text_keys
 from seqjax.data.texts import read_texts
 from seqjax.errors import UserError
 from seqjax.files import read_json
+from seqjax.sentiment.bag_model import BagModel
 from seqjax.sentiment.baselines import Baselines
 from seqjax.sentiment.config import BASELINES, SentimentConfig
 from seqjax.sentiment.corpus import Texts, number_labels, unseen_classes
 from seqjax.sentiment.features import Bags, Sequences
-from seqjax.sentiment.model import Classifier, logits_of, table_width
 from seqjax.sentiment.reading import Labelled, read_held_out
 from seqjax.sentiment.scores import score
+from seqjax.sentiment.sequence_model import SequenceModel
 from seqjax.terminal import count, note
 from seqjax.training import checkpoints, devices
+
+
+def model_class(config: SentimentConfig) -> Any:
+    return BagModel if config.model == "bow" else SequenceModel
 
 
 class Predictor:
@@ -40,9 +45,7 @@ class Predictor:
                 kind.load(folder / "features", config),
                 devices.replicate(params),
             )
-            rows, classes = len(self.features), len(self.classes)
-            table = np.zeros((rows, table_width(config, rows, classes)), np.float32)
-            self.model = Classifier(config, table, classes)
+            self.model = model_class(config)(config, len(self.features), len(self.classes))
 
     def predict(self, data: Any, **reading: Any) -> pd.DataFrame:
         """A row for each text: its label, then each class's probability."""
@@ -86,8 +89,7 @@ class Predictor:
     def _logits(self, texts: Texts) -> np.ndarray:
         if self.config.model in BASELINES:
             return self._baselines.logits(texts)[self.config.model] / self.temperature
-        every = np.arange(len(texts.texts))
-        return logits_of(self.model, self.params, self.features(texts), every) / self.temperature
+        return self.model.logits(self.params, self.features(texts)) / self.temperature
 
     def _reading(self, given: dict[str, Any]) -> SentimentConfig:
         """Another file may name its columns otherwise, so the run's are only a first guess."""

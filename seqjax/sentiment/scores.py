@@ -3,9 +3,18 @@
 from typing import Any
 
 import numpy as np
+import optax
+from jaxtyping import Array
 from scipy import special
 
 _Z = 1.959964
+
+
+def summed_loss(logits: Array, labels: Array) -> tuple[Array, Array]:
+    """The training loss, and the number of texts in it. A label of -1 is padding."""
+    real = labels >= 0
+    losses = optax.softmax_cross_entropy_with_integer_labels(logits, labels * real)
+    return (losses * real).sum(), real.sum(dtype=np.float32)
 
 
 def score(logits: np.ndarray, labels: np.ndarray) -> dict[str, Any]:

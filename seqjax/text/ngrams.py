@@ -13,10 +13,12 @@ import pyarrow.compute as pc
 from jaxtyping import Int
 from scipy import sparse
 
+from seqjax.data.blocks import in_blocks
 from seqjax.data.ragged import Ragged
 from seqjax.text.vocabulary import RESERVED, UNKNOWN
 
 _SHIFT = 32
+_TOKENS_A_BLOCK = 1 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +55,10 @@ class Ngrams:
 
     def count(self, ids: Ragged) -> sparse.csr_array:
         """A row for each text and a column for each n-gram."""
+        blocks = in_blocks(lambda rows: self._count(ids[rows]), ids.lengths, _TOKENS_A_BLOCK)
+        return sparse.vstack(list(blocks), format="csr")
+
+    def _count(self, ids: Ragged) -> sparse.csr_array:
         cells, walk, first = [], _Walk(ids), 0
         rows = np.repeat(np.arange(len(ids)) << _SHIFT, ids.lengths + 1)
         for keys in self.keys:
@@ -70,7 +76,9 @@ class Ngrams:
         before = [""]
         for length, keys in enumerate(self.keys):
             pairs = zip(*np.divmod(keys, 1 << _SHIFT), strict=True)
-            before = [before[prefix] + between * (length > 0) + tokens[id] for prefix, id in pairs]
+            before = [
+                before[prefix] + between * (length > 0) + tokens[last] for prefix, last in pairs
+            ]
             names += before
         return names
 
@@ -88,14 +96,14 @@ class _Walk:
         # An unknown token after each text keeps n-grams from crossing into the next.
         self.tokens = np.insert(ids.values, ids.offsets[1:], UNKNOWN)
         self.ends = np.arange(-1, len(self.tokens) - 1, dtype=np.int32)
-        self.places = np.zeros(len(self.ends), np.int32)
+        self.following, self.keys = self.tokens, self.tokens.astype(np.int64)
 
     def next_keys(self) -> np.ndarray:
-        following = self.tokens[self.ends + 1]
-        keys = self.places.astype(np.int64) << _SHIFT | following
-        return keys[following >= len(RESERVED)]
+        return self.keys[self.following >= len(RESERVED)]
 
     def advance(self, known: np.ndarray) -> None:
-        keys = self.places.astype(np.int64) << _SHIFT | self.tokens[self.ends + 1]
-        places = pc.index_in(keys, value_set=pa.array(known)).fill_null(-1).to_numpy()
-        self.ends, self.places = self.ends[places >= 0] + 1, places[places >= 0]
+        places = pc.index_in(self.keys, value_set=pa.array(known)).fill_null(-1).to_numpy()
+        found = places >= 0
+        self.ends, self.places = self.ends[found] + 1, places[found]
+        self.following = self.tokens[1:][self.ends]
+        self.keys = self.places.astype(np.int64) << _SHIFT | self.following

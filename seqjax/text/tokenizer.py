@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seqjax.data.blocks import in_blocks
 from seqjax.data.ragged import Ragged
 from seqjax.files import read_json, replacing, write_json
 from seqjax.text import standardise, words
@@ -22,6 +23,7 @@ from seqjax.text.config import TextConfig
 
 FILES = ("tokenizer.json", "subwords.model")
 DEFAULT_SUBWORDS = 8000
+_CHARACTERS_A_BLOCK = 1 << 23
 
 
 class Tokens(NamedTuple):
@@ -104,7 +106,8 @@ class Tokenizer:
     def _pieces(self, chunk: str) -> list[str]:
         if self.kind == "subwords":
             return _processor(self.subwords).encode(self._spaced(chunk), out_type=str)
-        chunk = self.standardised(chunk)
+        # Most chunks are plain ASCII, which Arrow has put in lower case.
+        chunk = chunk if chunk.isascii() and "&" not in chunk else self.standardised(chunk)
         if self.kind == "spaces":
             return chunk.split()
         return words.words(chunk, punctuation=not self.strip_punctuation)
@@ -114,13 +117,20 @@ class Tokenizer:
         return standardise.without_tags(array) if self.strip_html else array
 
     def _cut_at_spaces(self, texts: Sequence[str], pieces_of: Any) -> Tokens:
-        array = self._without_tags(texts)
-        split = pc.ascii_split_whitespace(pc.ascii_lower(array) if self.lowercase else array)
-        chunks = split.flatten().dictionary_encode()
+        def split(rows: slice) -> tuple[Ragged, pa.Array]:
+            array = self._without_tags(texts[rows])
+            lists = pc.ascii_split_whitespace(pc.ascii_lower(array) if self.lowercase else array)
+            chunks = lists.flatten().dictionary_encode()
+            return Ragged(chunks.indices.to_numpy(), np.diff(lists.offsets)), chunks.dictionary
+
         places: dict[str, int] = collections.defaultdict(lambda: len(places))
-        pieces = [[places[p] for p in pieces_of(chunk)] for chunk in chunks.dictionary.to_pylist()]
-        in_texts = Ragged(chunks.indices.to_numpy(), np.diff(split.offsets.to_numpy()))
-        return Tokens(in_texts.expanded(Ragged.of(pieces)), list(places))
+        codes_of = functools.cache(lambda chunk: [places[piece] for piece in pieces_of(chunk)])
+        sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+        blocks = [
+            (in_texts, Ragged.of(list(map(codes_of, chunks.to_pylist()))))
+            for in_texts, chunks in in_blocks(split, sizes, _CHARACTERS_A_BLOCK)
+        ]
+        return Tokens(Ragged.stacked([a.expanded(b) for a, b in blocks]), list(places))
 
     def _characters(self, texts: Sequence[str]) -> Tokens:
         texts = [self._spaced(text) for text in self._without_tags(texts).to_pylist()]

@@ -29,10 +29,9 @@ _LONGEST_JAPANESE_RUN = 4000
 
 
 def words(text: str, punctuation: bool) -> list[str]:
-    runs = _TOKENS[punctuation].findall(text)
     if text.isascii():
-        return runs
-    return [word for run in runs for word in _segmented(run)]
+        return [text] if text.isalnum() else _TOKENS[punctuation].findall(text, concurrent=False)
+    return [word for run in _TOKENS[punctuation].findall(text) for word in _segmented(run)]
 
 
 def joined(tokens: Iterable[str]) -> str:

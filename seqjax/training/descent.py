@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
-from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
 from seqjax.training import devices
+from seqjax.training.applied import Params, Skeleton
 from seqjax.training.chunks import StepStats
 from seqjax.training.config import OptimizerConfig
 from seqjax.training.feeding import ByIndex, FromBuckets
@@ -21,25 +21,6 @@ from seqjax.training.rows import Table
 
 # loss(model, shared, examples, keys) -> (sum, weight), in which padding has no weight.
 Loss = Callable[[Any, Any, Array, Array], tuple[Array, Array]]
-Params = list[Array]
-
-
-@dataclasses.dataclass(frozen=True)
-class Skeleton:
-    """A model without its arrays. Models of one shape have equal skeletons."""
-
-    graph: nnx.GraphDef
-    params: Any
-    rates: Any
-
-    @classmethod
-    def split(cls, model: nnx.Module) -> tuple["Skeleton", Params, list[Array]]:
-        graph, *states = nnx.split(model, nnx.Param, ...)
-        (params, params_tree), (rates, rates_tree) = map(jax.tree.flatten, states)
-        return cls(graph, params_tree, rates_tree), params, rates
-
-    def merge(self, params: Params, rates: list[Array]) -> Any:
-        return nnx.merge(self.graph, self.params.unflatten(params), self.rates.unflatten(rates))
 
 
 class DescentState(NamedTuple):
@@ -124,9 +105,7 @@ class Descent:
 
 
 def _mean_gradient(loss: Callable, params: Params) -> tuple[Array, Array, Params]:
-    # As one vector, since CPU devices wait for each other once for every array.
-    local, unravel = ravel_pytree(jax.value_and_grad(loss, has_aux=True)(params))
-    (total, weight), grads = unravel(jax.lax.psum(local, devices.AXIS))
+    (total, weight), grads = devices.summed(jax.value_and_grad(loss, has_aux=True)(params))
     return total, weight, [grad / jnp.where(weight > 0, weight, 1) for grad in grads]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import loky
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding
@@ -19,6 +20,7 @@ _ALIGNMENT = 64
 # A step's operations are too small to share among threads, so they are scheduled one by one.
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
+    "xla_backend_optimization_level": 2,  # As fast as 3, in a third of the time to compile.
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
 
@@ -52,11 +54,29 @@ def even_share(batch_size: int) -> int:
 
 
 def own_share(examples: Any) -> tuple[Any, jax.Array]:
-    """Inside `spmd`: this device's part of a batch, and its examples' places in the whole."""
-    size = len(jax.tree.leaves(examples)[0]) // mesh().size
-    first = jax.lax.axis_index(AXIS) * size
-    share = jax.tree.map(lambda a: jax.lax.dynamic_slice_in_dim(a, first, size), examples)
-    return share, first + np.arange(size)
+    """Inside `spmd`: this device's part of a batch, and its examples' places in the whole.
+
+    The first array has a row for each example.
+    """
+    device = jax.lax.axis_index(AXIS)
+    share = jax.tree.map(lambda a: a.reshape(mesh().size, -1, *a.shape[1:])[device], examples)
+    size = len(jax.tree.leaves(share)[0])
+    return share, device * size + np.arange(size)
+
+
+def summed(tree: Any) -> Any:
+    """Inside `spmd`: the sum over all devices."""
+    if mesh().size == 1 or jax.default_backend() != "cpu":
+        return jax.lax.psum(tree, AXIS)
+    # As one vector, since CPU devices wait for each other once for every array. It is filled in
+    # piece by piece, because XLA's fused concatenation can take 50 ns a number.
+    leaves, structure = jax.tree.flatten(tree)
+    starts = np.cumsum([0, *(leaf.size for leaf in leaves)])
+    vector = jnp.zeros(starts[-1])
+    for start, leaf in zip(starts, leaves, strict=False):
+        vector = jax.lax.dynamic_update_slice(vector, leaf.ravel(), (start,))
+    pieces = jnp.split(jax.lax.psum(vector, AXIS), starts[1:-1])
+    return structure.unflatten(p.reshape(x.shape) for p, x in zip(pieces, leaves, strict=True))
 
 
 def replicate(tree: Any) -> Any:
