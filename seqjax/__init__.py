@@ -12,6 +12,7 @@ _HOMES = {
     "Run": "runs",
     "ablate": "ablation.study",
     "compare": "ablation.results",
+    "VectorSpace": "text.vector_space",
     "find_cell": "cells.table",
     "cell": "cells.cell",
     "Affine": "cells.cell",

@@ -9,6 +9,7 @@ from seqjax.errors import UserError, listing, suggestion
 from seqjax.forecast.config import ForecastConfig
 from seqjax.sentiment.config import SentimentConfig
 from seqjax.training.config import RunConfig
+from seqjax.word2vec.config import Word2VecConfig
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +60,16 @@ TASKS = {
         reading=("encoding", "text", "label"),
         shown=("accuracy", "macro_f1"),
         options=("encoding", "text", "label", "include_seen"),
+    ),
+    "word2vec": Task(
+        "word2vec",
+        "Learn word vectors from raw text.",
+        Word2VecConfig,
+        inputs=("data", "valid_data", "test_data", "analogies", "word_pairs"),
+        reading=("encoding", "analogy_words"),
+        shown=("analogies", "word_pairs", "loss"),
+        options=("encoding", "text"),
+        results=("vectors.txt",),
     ),
 }
 

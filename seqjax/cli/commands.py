@@ -28,6 +28,8 @@ class ResumeFlags(OpenFlags):
     valid_data: str = setting("", "The validation data.")
     test_data: str = setting("", "The test data.")
     vectors: str = setting("", "The word vectors.")
+    analogies: str = setting("", "The analogies.")
+    word_pairs: str = setting("", "The word pairs.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from seqjax.cli import commands, comparing, process
+from seqjax.cli import commands, comparing, process, vectors
 from seqjax.cli.flags import Parsed, parse
 from seqjax.cli.help import command_help, overview
 from seqjax.errors import Diverged, Interrupted, UserError, listing, suggestion
@@ -51,6 +51,7 @@ COMMANDS = {
     "resume": Command(
         "RUN", "Carry on a run that was stopped.", commands.ResumeFlags, commands.resume
     ),
+    "vectors": Command(vectors.USAGE, "Use word vectors.", vectors.VectorsFlags, vectors.ask),
     "report": Command(
         "RUN... [--out=FOLDER]",
         "Compare stored runs in one table and page.",

@@ -1,17 +1,20 @@
 """Settings of the whole process. The command owns its process; the library leaves them alone."""
 
-import ctypes
 import gc
+import os
 import platform
+import sys
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+# Memory that went back to the system costs a fault for each page when it is next used, and XLA
+# asks for its scratch memory anew at every call. So keep more of it, and ask for large pages.
+_ALLOCATOR = {"hugetlb": 1, "mmap_threshold": 32 << 20, "trim_threshold": 128 << 20}
 
 
 def tune() -> None:
+    """May start the command again, in this process: glibc reads its settings only once."""
+    if "GLIBC_TUNABLES" not in os.environ and platform.libc_ver()[0] == "glibc":
+        settings = (f"glibc.malloc.{name}={value}" for name, value in _ALLOCATOR.items())
+        os.environ["GLIBC_TUNABLES"] = ":".join(settings)
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     # Importing JAX makes a million objects, and Python would walk them again and again.
     gc.set_threshold(200_000, 20, 100)
-    if platform.libc_ver()[0] == "glibc":
-        # Memory that went back to the system costs a fault for each page when it is next used.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_TRIM_THRESHOLD, 256 << 20)

@@ -49,10 +49,36 @@ class Chart:
 
 
 @dataclasses.dataclass(frozen=True)
+class Labels:
+    """Texts at points of a plane whose axes mean nothing."""
+
+    x: Any
+    y: Any
+    texts: Sequence[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Grid:
+    """Values from 0 to 1, as shades."""
+
+    values: Any
+    rows: Sequence[str]
+    columns: Sequence[str]
+
+
+@dataclasses.dataclass(frozen=True)
 class Figure:
     title: str
-    charts: Sequence[Chart]
+    charts: Sequence[Chart | Labels | Grid]
     caption: str = ""
+
+
+# For each kind of chart, the height of a row of them, and the margins.
+_ROOM: dict[type, tuple[float, dict[str, Any]]] = {
+    Chart: (3.2, {"left": 0.08, "bottom": 0.5, "wspace": 0.22, "hspace": 0.36}),
+    Labels: (7.5, {"left": 0.015, "bottom": 0.1}),
+    Grid: (4.4, {"left": 0.11, "bottom": 1.0, "wspace": 0.3, "hspace": 0.4}),
+}
 
 
 def warm_up() -> None:
@@ -60,7 +86,7 @@ def warm_up() -> None:
     threading.Thread(target=importlib.import_module, args=["matplotlib.figure"]).start()
 
 
-def svg(charts: Sequence[Chart]) -> str:
+def svg(charts: Sequence[Chart | Labels | Grid]) -> str:
     """The charts two to a row, as an <svg> element."""
     import matplotlib
     import matplotlib.figure
@@ -69,20 +95,40 @@ def svg(charts: Sequence[Chart]) -> str:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         # Fixed margins, in inches: an automatic layout would draw everything twice.
-        width, height, beside = 10.0, 3.2 * rows, columns == 1
+        row, margins = _ROOM[type(charts[0])]
+        width, height, beside = 10.0, row * rows, columns == 1 and isinstance(charts[0], Chart)
         figure = matplotlib.figure.Figure(figsize=(width, height))
-        margins = {"left": 0.08, "right": 0.68 if beside else 0.985, "wspace": 0.22, "hspace": 0.36}
-        grid = figure.add_gridspec(
-            rows, columns, bottom=0.5 / height, top=1 - 0.3 / height, **margins
-        )
+        margins = margins | {"bottom": margins["bottom"] / height, "top": 1 - 0.3 / height}
+        grid = figure.add_gridspec(rows, columns, right=0.68 if beside else 0.985, **margins)
         for index, chart in enumerate(charts):
-            _draw(figure.add_subplot(grid[index]), chart, beside)
+            axes = figure.add_subplot(grid[index])
+            if isinstance(chart, Chart):
+                _draw(axes, chart, beside)
+            else:
+                _label(axes, chart) if isinstance(chart, Labels) else _shade(axes, chart)
         text = io.StringIO()
         figure.savefig(
             text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
         )
     drawn = text.getvalue()
     return drawn[drawn.index("<svg") :]
+
+
+def _label(axes: Any, chart: Labels) -> None:
+    axes.plot(chart.x, chart.y, ".", color=_COLOURS[0], markersize=4)
+    for x, y, text in zip(chart.x, chart.y, chart.texts, strict=True):
+        axes.annotate(printable(text), (x, y), (2, 2), textcoords="offset points", fontsize=8)
+    axes.margins(0.07)
+    axes.set_axis_off()
+
+
+def _shade(axes: Any, chart: Grid) -> None:
+    axes.pcolormesh(chart.values, cmap="Blues", vmin=0, vmax=1)
+    for axis, names in ((axes.xaxis, chart.columns), (axes.yaxis, chart.rows)):
+        axis.set_ticks([i + 0.5 for i in range(len(names))], map(printable, names), fontsize=8)
+    axes.tick_params("x", labelrotation=90)
+    axes.invert_yaxis()
+    axes.grid(False)
 
 
 def _draw(axes: Any, chart: Chart, legend_beside: bool) -> None:

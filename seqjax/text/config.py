@@ -26,3 +26,15 @@ class TextConfig(Settings):
     def unused(self) -> dict[str, str]:
         whole = {"strip_punctuation": "--tokenizer=spaces"} if self.tokenizer == "spaces" else {}
         return super().unused() | whole
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BenchmarksConfig(Settings):
+    title = "Scores of word vectors"
+
+    analogies: str = setting("", "A file of four words a line: a is to b as c is to d.")
+    word_pairs: str = setting("", "A file of two words and their similarity a line.")
+    analogy_words: int = setting(30_000, "Analogies use only so many first words.", at_least=4)
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | ({} if self.analogies else {"analogy_words": "no --analogies"})

@@ -69,6 +69,13 @@ def best_weights(folder: Path) -> list[np.ndarray] | None:
     return saved.best if saved and saved.position.best_epoch else None
 
 
+def latest_state(folder: Path) -> list[np.ndarray]:
+    saved = _read(folder)
+    if saved is None:
+        raise UserError(f"{folder} holds no checkpoint. Restore it from a copy, or train again.")
+    return saved.state
+
+
 def _read(folder: Path) -> Snapshot | None:
     whole = [path for path in folder.absolute().glob("*") if path.name.isdigit()]
     if not whole:
@@ -82,7 +89,7 @@ def _read(folder: Path) -> Snapshot | None:
             f"The checkpoint {max(whole)} is damaged. Restore it from a copy, or train again "
             "with --overwrite."
         ) from error
-    return Snapshot(arrays["latest"], arrays["best"], position)
+    return Snapshot(arrays["latest"], arrays.get("best", []), position)
 
 
 def _checkpointer() -> ocp.Checkpointer:

@@ -12,8 +12,6 @@ from jaxtyping import Array, Int
 
 from seqjax.training import devices
 
-MOST_STEPS = 128
-
 
 class StepStats(NamedTuple):
     loss_sum: Any
@@ -28,6 +26,10 @@ class Method(Protocol):
     @property
     def shapes(self) -> int:
         """How many shapes its steps come in. If several, a batch's first entry says which."""
+
+    @property
+    def most_steps(self) -> int:
+        """The most steps in a chunk."""
 
     def __hash__(self) -> int:
         """Equal methods share one compilation."""
@@ -52,12 +54,13 @@ def run_chunk(
     seed: int,
     first_step: int,
 ) -> tuple[Any, Array]:
-    """Starts up to MOST_STEPS steps and returns at once. `read_stats` waits for them."""
+    """Starts some steps and returns at once. `state` is used up. `read_stats` waits for them."""
     steps, batch_size = batches.shape
-    padded = np.full((MOST_STEPS, devices.even_share(batch_size)), -1, np.int32)
+    padded = devices.aligned_empty((method.most_steps, devices.even_share(batch_size)), np.int32)
+    padded.fill(-1)
     padded[:steps, :batch_size] = batches
     place = np.array([seed, first_step, steps], np.int32)
-    return _compiled(method)(state, constants, padded, place)
+    return _compiled(method)(state, constants, devices.replicate(padded), place)
 
 
 def read_stats(table: Array, steps: int) -> StepStats:
@@ -86,9 +89,9 @@ def _compiled(method: Method) -> Callable:
                 carried = jax.lax.while_loop(partial(is_next, shape), partial(step, shape), carried)
             return carried
 
-        carried = 0, state, jnp.zeros((MOST_STEPS, len(StepStats._fields)))
+        carried = 0, state, jnp.zeros((method.most_steps, len(StepStats._fields)))
         if method.shapes == 1:
             return each_shape(carried)[1:]
         return jax.lax.while_loop(partial(is_next, None), each_shape, carried)[1:]
 
-    return devices.spmd(chunk, (P(), P(), P(), P()), P())
+    return devices.spmd(chunk, (P(), P(), P(), P()), P(), in_place=True)

@@ -49,6 +49,7 @@ class Descent:
     averaging: bool
     feed: ByIndex | FromBuckets
     table: Table | None
+    most_steps = 128
 
     @property
     def shapes(self) -> int:

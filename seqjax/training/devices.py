@@ -84,13 +84,21 @@ def replicate(tree: Any) -> Any:
     return jax.device_put(jax.tree.map(_aligned, tree), NamedSharding(mesh(), P()))
 
 
-def spmd(function: Callable, inputs: tuple[P, ...], outputs: P) -> Callable:
-    """Compiles `function` to run on each device's share of the arguments."""
+def copied(tree: Any) -> Any:
+    """On every device, in memory of its own."""
+    return jax.device_put(tree, NamedSharding(mesh(), P()), may_alias=False)
+
+
+def spmd(function: Callable, inputs: tuple[P, ...], outputs: P, in_place: bool = False) -> Callable:
+    """Compiles `function` to run on each device's share of the arguments.
+
+    `in_place` gives it the memory of its first argument.
+    """
     mapped = jax.shard_map(
         function, mesh=mesh(), in_specs=inputs, out_specs=outputs, check_vma=False
     )
     options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
-    return jax.jit(mapped, compiler_options=options)
+    return jax.jit(mapped, donate_argnums=(0,) * in_place, compiler_options=options)
 
 
 @functools.lru_cache(maxsize=32)

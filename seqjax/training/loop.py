@@ -17,7 +17,7 @@ from jaxtyping import Int
 
 from seqjax.direction import sign_of
 from seqjax.errors import Diverged, Interrupted
-from seqjax.training import checkpoints, chunks, progress
+from seqjax.training import checkpoints, chunks, devices, progress
 from seqjax.training.checkpoints import Position, Snapshot
 from seqjax.training.chunks import Method, StepStats
 
@@ -39,6 +39,8 @@ class Job:
     patience: int
     seed: int
     tensorboard: bool = False
+    # For data that does not stay on the devices: from a planned batch to the batch itself.
+    load: Callable[[np.ndarray], np.ndarray] | None = None
 
     @classmethod
     def of(cls, config: Any, *parts: Any) -> "Job":
@@ -54,29 +56,36 @@ def fit(job: Job, folder: Path) -> Snapshot:
     now = Snapshot(job.state, job.method.weights(job.state), Position())
     now = checkpoints.restore(store, now) or now
     start, saved_at = time.monotonic() - now.position.seconds, time.monotonic()
-    pace = _Pace(job.state)
+    pace = _Pace(job)
     with (
         _caught_signals() as signals,
         progress.progress_bar(job.epochs * len(job.plan(0))) as show,
         progress.tensorboard(folder, now.position.history, job.tensorboard) as record,
     ):
+
+        def save_is_due() -> bool:
+            return bool(signals) or time.monotonic() - saved_at > pace.between_saves
+
         try:
             while not _finished(job, now.position):
-                history = now.position.history
+                position, history = now.position, now.position.history
                 line = progress.epoch_line(history[-1], job.epochs) if history else ""
-                for state, stats in _rest_of_epoch(job, now, pace):
-                    position = _counted(now.position, stats, time.monotonic() - start)
-                    now = Snapshot(state, now.best, position)
+                batches = job.plan(len(history))
+                stretch = _Stretch(job, now, batches[position.epoch_steps :])
+                for stats in stretch.run(pace, until=save_is_due):
+                    position = _counted(position, stats, time.monotonic() - start)
                     show(position.steps, line)
-                    if signals:
-                        raise Interrupted(f"Stopped at step {position.steps:,}.", signals[0])
-                    if time.monotonic() - saved_at > SECONDS_BETWEEN_SAVES:
-                        checkpoints.save(store, now)
-                        saved_at = time.monotonic()
-                now = _end_epoch(job, now)
-                progress.write_history(folder, now.position.history)
-                progress.log_epoch(now.position.history[-1], job.epochs)
-                record(now.position.history[-1])
+                now = Snapshot(stretch.state, now.best, position)
+                if signals:
+                    raise Interrupted(f"Stopped at step {position.steps:,}.", signals[0])
+                if position.epoch_steps == len(batches):
+                    now = _end_epoch(job, now)
+                    progress.write_history(folder, now.position.history)
+                    progress.log_epoch(now.position.history[-1], job.epochs)
+                    record(now.position.history[-1])
+                if save_is_due():
+                    checkpoints.save(store, now)
+                    saved_at = time.monotonic()
         finally:
             # `now` only ever holds a state whose steps all had a finite loss.
             checkpoints.save(store, now)
@@ -91,31 +100,45 @@ def _finished(job: Job, position: Position) -> bool:
 class _Pace:
     """Sizes chunks so that a signal is seen soon. Their length changes no result."""
 
-    def __init__(self, state: Any) -> None:
-        # Each chunk copies the state, so a large one needs longer chunks.
-        size = sum(leaf.nbytes for leaf in jax.tree.leaves(state))
-        self.steps, self.seconds = 1, min(max(SECONDS_A_CHUNK, size / 1e8), 2)
+    def __init__(self, job: Job) -> None:
+        # A large state takes longer to save, and each chunk needs scratch memory of its size.
+        slowness = max(sum(leaf.nbytes for leaf in jax.tree.leaves(job.state)) / 2.5e7, 1)
+        self.steps, self.most = 1, job.method.most_steps
+        self.seconds = SECONDS_A_CHUNK * min(slowness, 4)
+        self.between_saves = SECONDS_BETWEEN_SAVES * min(slowness, 20)
 
     def observe(self, steps: int, seconds: float) -> None:
         fitting = int(steps * self.seconds / max(seconds, 1e-6))
-        self.steps = max(1, min(fitting, 4 * self.steps, chunks.MOST_STEPS))
+        self.steps = max(1, min(fitting, 4 * self.steps, self.most))
 
 
-def _rest_of_epoch(job: Job, now: Snapshot, pace: _Pace) -> Iterator[tuple[Any, StepStats]]:
-    """Yields each chunk's result once the next has started, so the devices never wait."""
-    batches = job.plan(len(now.position.history))[now.position.epoch_steps :]
-    state, step, running, clock = now.state, now.position.steps, None, time.monotonic()
-    while len(batches) or running:
-        ended, running = running, None
-        if len(batches):
-            chunk, batches = batches[: pace.steps], batches[pace.steps :]
-            state, table = chunks.run_chunk(job.method, state, job.constants, chunk, job.seed, step)
-            running, step = (state, table, len(chunk)), step + len(chunk)
-        if ended:
-            stats = chunks.read_stats(*ended[1:])
-            pace.observe(ended[2], time.monotonic() - clock)
+class _Stretch:
+    """Training between two snapshots. It works in place, on its own copy of the state."""
+
+    def __init__(self, job: Job, start: Snapshot, batches: np.ndarray) -> None:
+        self.job, self.batches, self.step = job, batches, start.position.steps
+        self.state = devices.copied(start.state)
+
+    def run(self, pace: _Pace, until: Callable[[], bool]) -> Iterator[StepStats]:
+        """Yields each chunk's result once the next has started, so the devices never wait."""
+        running, clock = self._start(pace.steps), time.monotonic()
+        while running:
+            (table, steps), running = running, None if until() else self._start(pace.steps)
+            stats = chunks.read_stats(table, steps)
+            pace.observe(steps, time.monotonic() - clock)
             clock = time.monotonic()
-            yield ended[0], stats
+            yield stats
+
+    def _start(self, steps: int) -> tuple[Any, int] | None:
+        job, chunk, self.batches = self.job, self.batches[:steps], self.batches[steps:]
+        if not len(chunk):
+            return None
+        chunk = np.stack(list(map(job.load, chunk))) if job.load else chunk
+        self.state, table = chunks.run_chunk(
+            job.method, self.state, job.constants, chunk, job.seed, self.step
+        )
+        self.step += len(chunk)
+        return table, len(chunk)
 
 
 def _counted(position: Position, stats: StepStats, seconds: float) -> Position:
@@ -156,7 +179,7 @@ def _end_epoch(job: Job, now: Snapshot) -> Snapshot:
             best, best_epoch = now.best, position.best_epoch
     row = {
         "epoch": epoch,
-        "train_loss": position.loss_sum / position.weight_sum,
+        "train_loss": position.loss_sum / position.weight_sum if position.weight_sum else math.nan,
         **scores,
         "learning_rate": position.learning_rate,
         "gradient_norm": position.gradient_norm_sum / position.epoch_steps,

@@ -1,0 +1,138 @@
+"""Scores of word vectors on analogies and on word pairs, by gensim's rules: case is ignored, and a
+question with an unknown word is left out."""
+
+import csv
+import dataclasses
+import hashlib
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from seqjax.data.opening import lines_of, read_text
+from seqjax.data.sources import locate
+from seqjax.errors import UserError
+from seqjax.text.config import BenchmarksConfig
+from seqjax.text.standardise import normalised
+from seqjax.text.vector_files import Vectors
+from seqjax.text.vector_space import unit
+
+_PAIR_WORDS, _QUESTIONS_AT_A_TIME = 300_000, 128
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)")
+
+
+@dataclasses.dataclass(frozen=True)
+class Benchmarks:
+    analogies: list[list[str]]
+    pairs: list[list[str]]
+    similarities: np.ndarray
+    analogy_words: int
+
+    @classmethod
+    def read(cls, config: BenchmarksConfig) -> "Benchmarks":
+        encoding = getattr(config, "encoding", "utf-8")
+        analogies = [row for row in _rows(config.analogies, encoding) if len(row) == 4]
+        rated = [
+            r for r in _rows(config.word_pairs, encoding) if len(r) == 3 and _NUMBER.fullmatch(r[2])
+        ]
+        if config.analogies and not analogies:
+            raise UserError(f"--analogies={config.analogies} has no line of four words.")
+        if config.word_pairs and not rated:
+            raise UserError(
+                f"--word_pairs={config.word_pairs} has no line of two words and a number."
+            )
+        similarities = np.array([float(row[2].replace(",", ".")) for row in rated])
+        return cls(analogies, [row[:2] for row in rated], similarities, config.analogy_words)
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        rated = self.pairs and [self.pairs, self.similarities.tolist()]
+        both = {"analogies": self.analogies, "word_pairs": rated}
+        return {
+            n: hashlib.sha256(repr(v).encode()).hexdigest() if v else "" for n, v in both.items()
+        }
+
+    def covered(self, words: Sequence[str]) -> dict[str, list[int]]:
+        """The questions that these words can answer, by their places."""
+        found = self._found(words).items()
+        return {name: np.flatnonzero(rows.min(1) >= 0).tolist() for name, rows in found}
+
+    def require_coverage(self, words: Sequence[str]) -> None:
+        for name, places in self.covered(words).items():
+            if len(places) < (6 if name == "word_pairs" else 2):
+                raise UserError(f"Only {len(places)} lines of --{name} have all their words known.")
+
+    def scores(self, vectors: Vectors) -> dict[str, Any]:
+        """Accuracy on analogies, and Spearman's correlation on word pairs, with their coverage."""
+        self.require_coverage(vectors.words)
+        return self.by_part(vectors)["test"]
+
+    def by_part(self, vectors: Vectors) -> dict[str, dict[str, Any]]:
+        """Test has the usual scores, on whole files. Validation has every second question."""
+        valid, test = dict[str, Any](), dict[str, Any]()
+        for name, rows in self._found(vectors.words).items():
+            known = rows.min(1) >= 0
+            if name == "analogies":
+                outcomes = _answered(vectors, rows[known], self.analogy_words)
+            else:
+                first, second = unit(vectors.matrix[rows[known].T])
+                outcomes = np.stack([(first * second).sum(1), self.similarities[known]], 1)
+            summary = np.mean if name == "analogies" else _spearman
+            valid[name], test[name] = float(summary(outcomes[::2])), float(summary(outcomes))
+            test[f"{name}_other_half"] = float(summary(outcomes[1::2]))
+            test[f"{name}_coverage"] = float(known.mean())
+        return {"valid": valid, "test": test}
+
+    def remarks(self, test: dict[str, Any]) -> list[str]:
+        return [
+            f"{name}: {test[f'{name}_coverage']:.1%} of the file is covered. Test is all of that, "
+            f"and validation half. The other half gives {test[f'{name}_other_half']:.4f}."
+            for name in ("analogies", "word_pairs")
+            if name in test
+        ]
+
+    def _found(self, words: Sequence[str]) -> dict[str, np.ndarray]:
+        """For each file that was given, the row of each word of each question, or -1."""
+        files = {"analogies": (self.analogies, self.analogy_words)}
+        files["word_pairs"] = self.pairs, _PAIR_WORDS
+        found = {}
+        for name, (questions, most) in files.items():
+            if questions:
+                index = _first_rows(words[:most])
+                found[name] = np.array([[index.get(word, -1) for word in q] for q in questions])
+        return found
+
+
+def _rows(file: str, encoding: str) -> Iterator[list[str]]:
+    for line in lines_of(read_text(locate(file), encoding)) if file else ():
+        if not line.lstrip().startswith((":", "#")):
+            separator = next((mark for mark in "\t;|," if mark in line), " ")
+            cells = next(csv.reader([normalised(line).upper()], delimiter=separator), [])
+            yield [cell.strip() for cell in cells if cell.strip()]
+
+
+def _first_rows(words: Sequence[str]) -> dict[str, int]:
+    return {word.upper(): row for row, word in reversed(list(enumerate(words)))}
+
+
+def _answered(vectors: Vectors, questions: np.ndarray, most: int) -> np.ndarray:
+    """Whether the nearest word to b - a + c, other than those three, is d."""
+    units, first = unit(vectors.matrix[:most]), _first_rows(vectors.words[:most])
+    spelling, right = np.array([first[word.upper()] for word in vectors.words[:most]]), []
+    variants = np.flatnonzero(spelling != np.arange(len(spelling)))
+    for some in np.array_split(questions, -(-len(questions) // _QUESTIONS_AT_A_TIME)):
+        a, b, c = units[some.T[:3]]
+        cosines = (b - a + c) @ units.T
+        np.put_along_axis(cosines, some[:, :3], -np.inf, 1)
+        asked = (spelling[variants] == some[:, :3, None]).any(1)
+        cosines[:, variants] = np.where(asked, -np.inf, cosines[:, variants])
+        right.append(spelling[cosines.argmax(1)] == some[:, 3])
+    return np.concatenate(right)
+
+
+def _spearman(pairs: np.ndarray) -> float:
+    from scipy import stats
+
+    return stats.spearmanr(pairs).statistic if np.ptp(pairs, axis=0).all() else math.nan

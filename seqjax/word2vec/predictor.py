@@ -1,0 +1,64 @@
+"""A stored word2vec run, put to work on new texts."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqjax.data.passages import pieces
+from seqjax.data.texts import read_texts
+from seqjax.errors import UserError
+from seqjax.files import read_json
+from seqjax.terminal import count, note
+from seqjax.text.tokenizer import Tokenizer
+from seqjax.text.vector_space import VectorSpace
+from seqjax.training import checkpoints, devices
+from seqjax.word2vec.blocks import Objective
+from seqjax.word2vec.config import Word2VecConfig
+from seqjax.word2vec.corpus import Corpus
+from seqjax.word2vec.descent import Tables, noise_table
+from seqjax.word2vec.rounds import Rounds, kept_shares
+from seqjax.word2vec.scores import mean_loss
+
+
+def objective_of(config: Word2VecConfig) -> Objective:
+    negatives = config.negatives * (config.objective != "softmax")
+    return Objective(config.model == "cbow", config.window, negatives)
+
+
+class Predictor:
+    def __init__(self, config: Word2VecConfig, folder: Path) -> None:
+        if not (folder / "vectors.txt").exists():
+            raise UserError(f"{folder} is not trained yet. Finish it with: seqjax resume {folder}")
+        self.config, self.folder = config, folder
+        self.space = VectorSpace.load(folder)
+
+    def predict(self, data: Any, **reading: Any) -> pd.DataFrame:
+        """A row for each text: the mean of its words' vectors."""
+        config = self._reading(reading)
+        texts = read_texts(data, config.encoding, config.text, self.config.text)
+        vectors = self.space.embed(texts)
+        if unknown := int((~vectors.any(1)).sum()):
+            note(f"Note: zeros for {count(unknown, 'text')} without a known word.")
+        return pd.DataFrame(vectors.astype(float).round(7)).add_prefix("v")
+
+    def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
+        config, counted = self._reading(reading), read_json(self.folder / "counts.json")
+        corpus = Corpus(pieces(data, config.encoding, config.text), Tokenizer.load(self.folder))
+        counts = np.array(list(counted.values()))
+        known = sum(corpus.counts.get(word, 0) for word in counted)
+        if known < 2:
+            raise UserError("This text has none of the run's words.")
+        rounds = Rounds.of(
+            corpus, list(counted), kept_shares(counts, config.subsample), config.window, 0
+        )
+        tables = devices.replicate(
+            Tables(*checkpoints.latest_state(self.folder / "checkpoints")[:2])
+        )
+        loss = mean_loss(objective_of(config), tables, rounds, noise_table(counts))
+        return {"loss": loss, "coverage": known / sum(corpus.counts.values())}
+
+    def _reading(self, given: dict[str, Any]) -> Word2VecConfig:
+        return dataclasses.replace(self.config, **{"text": ()} | given)
