@@ -1,6 +1,7 @@
 """Plain SGD on word2vec's two tables. Each device trains its own copy for a round."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -15,8 +16,8 @@ from seqjax.word2vec.blocks import CENTRES, NOTHING, Change, Objective
 BLOCKS_A_STEP = 32
 # Summed in one step, many updates of a row would overshoot. Rate times load is held to this.
 _MOST_PUSH = 6.0
-# About how far rate times load takes a row towards where its pairs want it.
-_PULL = 0.005
+# The commonest words are merged after so many steps, over the square of the number of devices.
+_COMMON_WORDS, _STEPS = 1024, 128
 
 
 class Tables(NamedTuple):
@@ -82,9 +83,9 @@ class Descent:
             inputs = inputs.moved(changes[:1], rate * self.objective.input_gain)
             return inputs, outputs.moved(changes[1:], rate), sums
 
-        start = *(_Copy(table, jnp.zeros(len(table))) for table in state.tables), jnp.zeros(3)
-        *copies, sums = jax.lax.fori_loop(0, steps, step, start)
-        tables = Tables(*map(_Copy.merged, copies, state.tables))
+        copies = [_Copy(table, jnp.zeros(len(table))) for table in state.tables]
+        *copies, sums = _in_turns(step, steps, (*copies, jnp.zeros(3)))
+        tables = Tables(*(copy.table for copy in copies))
         loss, terms, squares = jax.lax.psum(sums, devices.AXIS)
         stats = StepStats(loss, terms, jnp.sqrt(squares / jnp.maximum(terms, 1)), rate_at(steps))
         return State(tables, state.round + 1), stats
@@ -95,6 +96,26 @@ class Descent:
 
     def after_epoch(self, state: State, cost: float) -> State:
         return state
+
+
+def _in_turns(step: Callable, steps: Array, start: tuple) -> tuple:
+    """Runs the steps. The devices merge their common words often, and the rest at the end."""
+    count = devices.mesh().size
+    if count == 1:
+        return jax.lax.fori_loop(0, steps, step, start)
+    length, common = max(_STEPS // count**2, 1), min(_COMMON_WORDS, len(start[0].table) - 1)
+
+    def turn(index: Array, carried: tuple) -> tuple:
+        befores, carried = carried
+        end = jnp.minimum((index + 1) * length, steps)
+        *copies, sums = jax.lax.fori_loop(index * length, end, step, carried)
+        copies = [copy.merged(before, 0) for copy, before in zip(copies, befores, strict=True)]
+        return [copy.table[:common] for copy in copies], (*copies, sums)
+
+    befores = [copy.table[:common] for copy in start[:-1]]
+    *copies, sums = jax.lax.fori_loop(0, -(-steps // length), turn, (befores, start))[1]
+    pairs = zip(copies, start[:-1], strict=True)
+    return *(copy.merged(first.table[common:], common) for copy, first in pairs), sums
 
 
 class _Copy(NamedTuple):
@@ -117,16 +138,21 @@ class _Copy(NamedTuple):
             table = table.at[change.rows].add(-own[..., None] * change.gradient, **safely)
         return _Copy(table, pushed)
 
-    def merged(self, before: Array) -> Array:
-        """The devices' changes add up for a rare word. For a common one, which each has taken all
-        the way, they are averaged. In between, each push covers a share of what is left."""
-        count = devices.mesh().size
-        if count == 1:
-            return self.table
-        pull = _PULL * self.pushed
-        together, apart = jax.lax.psum(jnp.stack([pull, -jnp.expm1(-pull)]), devices.AXIS)
-        share = -jnp.expm1(-together) / jnp.maximum(apart, 1e-30)
-        return jax.lax.psum(before / count + share[:, None] * (self.table - before), devices.AXIS)
+    def merged(self, before: Array, first: int) -> "_Copy":
+        """Joins the devices' changes to the rows from `first` on, which were `before`.
+
+        Small changes add up. Large ones that point the same way each went all the way, so they
+        are averaged, much as in Adasum (Maleki et al. 2021).
+        """
+        rows = slice(first, first + len(before))
+        pull, change = 2 * self.pushed[rows] / _MOST_PUSH, self.table[rows] - before
+        sums = jnp.stack([pull, -jnp.expm1(-pull), jnp.square(change).sum(1)])
+        (together, apart, squares), change = jax.lax.psum((sums, change), devices.AXIS)
+        if_small = -jnp.expm1(-together) / jnp.maximum(apart, 1e-30)
+        if_unlike = jnp.minimum(squares / (jnp.square(change).sum(1) + 1e-30), 1)
+        joined = before + jnp.maximum(if_small, if_unlike)[:, None] * change
+        table = jax.lax.dynamic_update_slice(self.table, joined, (first, 0))
+        return _Copy(table, self.pushed.at[rows].set(0))
 
 
 def _after(read: Any, value: Array) -> Array:
