@@ -24,7 +24,7 @@ from seqjax.text.vocabulary import PADDING, UNKNOWN
 from seqjax.training.applied import Applied
 from seqjax.training.feeding import Bucket, evened
 
-_TOKENS_A_CALL = 1 << 15
+_TOKENS_A_CALL = 1 << 14
 # Padding that takes as long to train on as another shape takes to compile.
 _WORTH_A_SHAPE = 1_000_000
 

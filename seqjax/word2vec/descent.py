@@ -17,7 +17,7 @@ BLOCKS_A_STEP = 32
 # Summed in one step, many updates of a row would overshoot. Rate times load is held to this.
 _MOST_PUSH = 6.0
 # The commonest words are merged after so many steps, over the square of the number of devices.
-_COMMON_WORDS, _STEPS = 1024, 128
+_COMMON_WORDS, _STEPS = 1024, 192
 
 
 class Tables(NamedTuple):

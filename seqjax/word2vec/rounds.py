@@ -64,13 +64,13 @@ class Rounds:
         return rng.permutation(as_blocks(np.concatenate([[NOTHING], *stretches]), self.window))
 
     def _thinned(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        rows = self.rows[codes[rng.random(len(codes), np.float32) < self.chances[codes]]]
-        return marked(rows)
+        stays = rng.random(len(codes), np.float32) < self.chances.take(codes)
+        return marked(self.rows.take(codes.compress(stays)))
 
 
 def marked(rows: np.ndarray) -> np.ndarray:
     """From rows with -1 at each line end: twice the row, plus 1 where a line starts."""
-    return (2 * rows + np.append(True, rows[:-1] < 0)[: len(rows)])[rows >= 0]
+    return (2 * rows + np.append(True, rows[:-1] < 0)[: len(rows)]).compress(rows >= 0)
 
 
 def as_blocks(words: np.ndarray, window: int) -> np.ndarray:
