@@ -26,6 +26,7 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 devices.use_all_cores()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+FILLER = "the a film plot was very quite and acting this so it music ending story"
 
 
 @pytest.fixture(autouse=True)
@@ -93,3 +94,25 @@ def launch():
     yield start
     for process in started:
         process.kill()
+
+
+@pytest.fixture(scope="session")
+def reviews():
+    """240 short reviews, sorted by label. One word in each tells the label."""
+    rng, rows = np.random.default_rng(0), []
+    filler = FILLER.split()
+    for label, telling in {"bad": ["awful", "dull"], "good": ["great", "lovely"]}.items():
+        for _ in range(120):
+            words = [*rng.choice(filler, rng.integers(4, 12)), rng.choice(telling)]
+            rows.append((" ".join(rng.permutation(words)), label))
+    return pd.DataFrame(rows, columns=["review", "stars"])
+
+
+@pytest.fixture(scope="session")
+def topics():
+    """Short lines. Each keeps to the words of one topic: a0 to a9, b0 to b9, and so on."""
+    rng = np.random.default_rng(0)
+    return [
+        " ".join(f"{topic}{n}" for n in rng.integers(10, size=rng.integers(2, 7)))
+        for topic in rng.choice(list("abcd"), 3000)
+    ]

@@ -23,7 +23,7 @@ from seqjax.training.chunks import Method, StepStats
 
 SECONDS_BETWEEN_SAVES = 15.0
 SECONDS_A_CHUNK = 0.25
-_ADVICE = "Try a lower --learning_rate, or clipping with --clip_norm=1."
+_ADVICE = "Try a lower --learning_rate, or a --clip_norm if the task has one."
 
 
 @dataclasses.dataclass(frozen=True)

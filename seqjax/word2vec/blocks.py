@@ -20,7 +20,7 @@ NOTHING = -1
 
 
 class Change(NamedTuple):
-    """For some rows of a table: their gradient, and how many pairs' worth it sums."""
+    """For some rows of a table: their gradient, and how hard their pairs pull on them."""
 
     rows: Int[Array, " row"]
     gradient: Float[Array, "row width"]
@@ -51,25 +51,19 @@ class Objective(NamedTuple):
         centres = words[self.window : -self.window]
         if not self.cbow:
             hidden = _rows(tables[0], centres)
-            loss, back, *changes = self._predict(hidden, tables[1], words, near, noise)
-            return (loss, near.sum()), (Change(centres, back, near.sum(1) * self._pairs), *changes)
+            loss, back, load, *changes = self._predict(hidden, tables[1], words, near, noise)
+            return (loss, near.sum()), (Change(centres, back, load), *changes)
         contexts = near.sum(1)
         mix, wanted = near / jnp.maximum(contexts, 1e-6)[:, None], (contexts > 0).astype(float)
         hidden = mix @ _rows(tables[0], words)
-        loss, back, *changes = self._predict(hidden, tables[1], centres, wanted, noise)
-        return (loss, wanted.sum()), (
-            Change(words, _turned(mix) @ back, mix.sum(0) * self._pairs),
-            *changes,
-        )
-
-    @property
-    def _pairs(self) -> int:
-        return 1 + (self.negatives or 1)
+        loss, back, load, *changes = self._predict(hidden, tables[1], centres, wanted, noise)
+        inputs = Change(words, _turned(mix) @ back, (mix * load[:, None]).sum(0))
+        return (loss, wanted.sum()), (inputs, *changes)
 
     def _predict(
         self, hidden: Array, table: Array, targets: Array, weights: Array, noise: Array
     ) -> tuple:
-        """The loss, its gradient for `hidden`, and the changes to the output table.
+        """The loss, its gradient and load for `hidden`, and the changes to the output table.
 
         `weights` has a row for each centre, or one number, which is for its own target alone.
         """
@@ -84,9 +78,10 @@ class Objective(NamedTuple):
             both = jnp.concatenate([targets, noise])
             return _all_pairs(hidden, table, both, jnp.hstack([weights, unwanted]), truth)
         outputs = _rows(table, targets)
-        loss, slope = _logistic((hidden * outputs).sum(1, keepdims=True), terms, True)
-        more, back, change = _all_pairs(hidden, table, noise, unwanted, False)
-        return loss + more, back + slope * outputs, Change(targets, slope * hidden, weights), change
+        loss, slope, load = _logistic((hidden * outputs).sum(1, keepdims=True), terms, True)
+        more, back, others, change = _all_pairs(hidden, table, noise, unwanted, False)
+        own = Change(targets, slope * hidden, load[:, 0])
+        return loss + more, back + slope * outputs, own.load + others, own, change
 
     def _nearness(self, block: Array) -> Float[Array, "centre place"]:
         distance = abs(np.arange(CENTRES)[:, None] + self.window - np.arange(len(block)))
@@ -97,25 +92,33 @@ class Objective(NamedTuple):
 
 def _all_pairs(hidden: Array, table: Array, targets: Array, weights: Array, truth: Any) -> tuple:
     outputs = _rows(table, targets)
-    loss, slope = _logistic(hidden @ outputs.T, weights, truth)
-    return loss, slope @ outputs, Change(targets, _turned(slope) @ hidden, weights.sum(0))
-
-
-def _logistic(scores: Array, weights: Array, truth: Any) -> tuple[Array, Array]:
-    loss = weights * jax.nn.softplus(jnp.where(truth, -scores, scores))
-    return loss.sum(), weights * (sigmoid(scores) - truth)
+    return _both_ways(hidden, outputs, targets, *_logistic(hidden @ outputs.T, weights, truth))
 
 
 def _softmax(hidden: Array, table: Array, targets: Array, weights: Array) -> tuple:
     wanted = jnp.zeros((len(hidden), len(table))).at[:, targets].add(weights)
-    surprise = -jax.nn.log_softmax(hidden @ table.T)
-    expected = wanted.sum(1, keepdims=True) * jnp.exp(-surprise)
-    slope, load = expected - wanted, (expected + wanted).sum(0)
-    return (
-        (wanted * surprise).sum(),
-        slope @ table,
-        Change(jnp.arange(len(table)), _turned(slope) @ hidden, load),
-    )
+    scores = hidden @ table.T
+    surprise = -jax.nn.log_softmax(scores)
+    slope = wanted.sum(1, keepdims=True) * jnp.exp(-surprise) - wanted
+    terms = (wanted * surprise).sum(), slope, _load(slope, scores)
+    return _both_ways(hidden, table, jnp.arange(len(table)), *terms)
+
+
+def _both_ways(
+    hidden: Array, outputs: Array, targets: Array, loss: Array, slope: Array, load: Array
+) -> tuple:
+    return loss, slope @ outputs, load.sum(1), Change(targets, _turned(slope) @ hidden, load.sum(0))
+
+
+def _logistic(scores: Array, weights: Array, truth: Any) -> tuple[Array, Array, Array]:
+    loss = weights * jax.nn.softplus(jnp.where(truth, -scores, scores))
+    slope = weights * (sigmoid(scores) - truth)
+    return loss.sum(), slope, _load(slope, scores)
+
+
+def _load(slope: Array, scores: Array) -> Array:
+    """A cheap stand-in for curvature, which grows with the error and with the vectors' length."""
+    return abs(slope) * (1 + abs(scores))
 
 
 def _turned(matrix: Array) -> Array:

@@ -13,8 +13,7 @@ from seqjax.training import devices
 from seqjax.training.chunks import StepStats
 from seqjax.word2vec.blocks import CENTRES, NOTHING, Change, Objective
 
-BLOCKS_A_STEP = 32
-# Summed in one step, many updates of a row would overshoot. Rate times load is held to this.
+# Summed in one step, many updates of a row would overshoot. First rate times load is held to this.
 _MOST_PUSH = 6.0
 # The commonest words are merged after so many steps, over the square of the number of devices.
 _COMMON_WORDS, _STEPS = 1024, 192
@@ -43,6 +42,12 @@ def noise_table(counts: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(counts), dtype=np.int32), np.diff(edges, prepend=0))
 
 
+def blocks_a_step(counts: np.ndarray) -> int:
+    """Fewer where the text has few different words, since they would meet in every step."""
+    shares = counts / counts.sum()
+    return 2 ** int(np.clip(-(shares * np.log2(shares)).sum() - 5, 0, 5))
+
+
 def first_tables(words: int, width: int, seed: int) -> Tables:
     inputs = (np.random.default_rng(seed).random((words, width), np.float32) * 2 - 1) / width
     return Tables(inputs, np.zeros_like(inputs))
@@ -51,6 +56,7 @@ def first_tables(words: int, width: int, seed: int) -> Tables:
 @dataclasses.dataclass(frozen=True)
 class Descent:
     objective: Objective
+    blocks_a_step: int
     shapes, most_steps = 1, 2
 
     def update(
@@ -58,18 +64,18 @@ class Descent:
     ) -> tuple[State, StepStats]:
         """A round. `batch` holds its blocks end to end, then padding."""
         size = CENTRES + 2 * self.objective.window
-        blocks = batch.reshape(-1, devices.mesh().size, BLOCKS_A_STEP, size)
+        blocks = batch.reshape(-1, devices.mesh().size, self.blocks_a_step, size)
         filled = (blocks != NOTHING).any((1, 2, 3))
         steps, device = (
             (filled * jnp.arange(1, len(blocks) + 1)).max(),
             jax.lax.axis_index(devices.AXIS),
         )
-        shape_of_noise = len(blocks), BLOCKS_A_STEP, self.objective.shared_noise
+        shape_of_noise = len(blocks), self.blocks_a_step, self.objective.shared_noise
         draws = jax.random.bits(jax.random.fold_in(key, device), shape_of_noise)
 
-        def rate_at(step: Any) -> Array:
+        def left_at(step: Any) -> Array:
             done = (state.round + step / jnp.maximum(steps, 1)) / constants.rounds
-            return constants.learning_rate * jnp.maximum(1 - done, 1e-4)
+            return jnp.maximum(1 - done, 1e-4)
 
         def step(index: Array, carried: tuple) -> tuple:
             inputs, outputs, sums = carried
@@ -79,15 +85,20 @@ class Descent:
             # The logarithms would take as long as the rest, so one block a step gives the loss.
             loss, (first, *_) = self.objective(tables, own[0], noise[0])
             sums += jnp.stack([*loss, jnp.square(first.gradient).sum()])
-            rate = _after(sums.sum(), rate_at(index))
-            inputs = inputs.moved(changes[:1], rate * self.objective.input_gain)
-            return inputs, outputs.moved(changes[1:], rate), sums
+            rate, left = constants.learning_rate, _after(sums.sum(), left_at(index))
+            inputs = inputs.moved(changes[:1], rate * self.objective.input_gain, left)
+            return inputs, outputs.moved(changes[1:], rate, left), sums
 
         copies = [_Copy(table, jnp.zeros(len(table))) for table in state.tables]
         *copies, sums = _in_turns(step, steps, (*copies, jnp.zeros(3)))
         tables = Tables(*(copy.table for copy in copies))
         loss, terms, squares = jax.lax.psum(sums, devices.AXIS)
-        stats = StepStats(loss, terms, jnp.sqrt(squares / jnp.maximum(terms, 1)), rate_at(steps))
+        stats = StepStats(
+            loss,
+            terms,
+            jnp.sqrt(squares / jnp.maximum(terms, 1)),
+            constants.learning_rate * left_at(steps),
+        )
         return State(tables, state.round + 1), stats
 
     def weights(self, state: State) -> tuple:
@@ -125,14 +136,15 @@ class _Copy(NamedTuple):
     # For each row, the sum of rate times load.
     pushed: Float[Array, " word"]
 
-    def moved(self, changes: tuple[Change, ...], rate: Array) -> "_Copy":
+    def moved(self, changes: tuple[Change, ...], rate: Array, left: Array) -> "_Copy":
+        """`left` is the share of the first rate that the schedule has left."""
         table, safely = self.table, dict[str, Any](mode="promise_in_bounds")
         rows = jnp.hstack([change.rows for change in changes])
         before = self.pushed.at[rows].get(**safely)
         push = rate * jnp.hstack([change.load for change in changes])
         pushed = self.pushed.at[rows].add(_after(before, push), **safely)
         rates = rate * _MOST_PUSH / jnp.maximum(pushed.at[rows].get(**safely) - before, _MOST_PUSH)
-        rates = _after(sum(change.gradient[0, 0, 0] for change in changes), rates)
+        rates = _after(sum(change.gradient[0, 0, 0] for change in changes), left * rates)
         for change in changes:
             own, rates = jnp.split(rates, [change.rows.shape[1]], 1)
             table = table.at[change.rows].add(-own[..., None] * change.gradient, **safely)

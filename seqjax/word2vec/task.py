@@ -72,7 +72,9 @@ def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
 def _fit(problem: Problem, rounds: Rounds, noise: np.ndarray, folder: Path) -> descent.Tables:
     config = problem.config
     assert config.epochs
-    step = descent.BLOCKS_A_STEP * devices.mesh().size
+    thinned = problem.counts * kept_shares(problem.counts, config.subsample)
+    method = descent.Descent(objective_of(config), descent.blocks_a_step(thinned))
+    step = method.blocks_a_step * devices.mesh().size
     capacity = -(-rounds.most_blocks // step) * step
 
     def plan(epoch: int) -> np.ndarray:
@@ -88,7 +90,7 @@ def _fit(problem: Problem, rounds: Rounds, noise: np.ndarray, folder: Path) -> d
     numbers = np.array([config.learning_rate, config.epochs * rounds.per_epoch], np.float32)
     state = devices.replicate(descent.State(tables, np.zeros((), np.int32)))
     constants = devices.replicate(descent.Constants(noise, *numbers))
-    job = Job.of(config, descent.Descent(objective_of(config)), state, constants, plan, None)
+    job = Job.of(config, method, state, constants, plan, None)
     return fit(dataclasses.replace(job, load=load), folder).state.tables
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from seqjax.cli.comparing import AblateFlags
 from seqjax.cli.flags import parse
-from seqjax.forecast.config import ForecastConfig
+from seqjax.tasks import TASKS
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 
@@ -21,9 +21,10 @@ def study(monkeypatch):
     "recipe", sorted(EXPERIMENTS.glob("*/*.flags")), ids=lambda path: path.stem
 )
 def test_every_flag_of_a_recipe_has_an_effect(recipe):
-    flags = parse([f"--flagfile={recipe}"], ForecastConfig, AblateFlags).recipe
+    config = TASKS.get(recipe.parent.name, TASKS["forecast"]).config
+    flags = parse([f"--flagfile={recipe}"], config, AblateFlags).recipe
     base = {name: value for name, value in flags.items() if name not in AblateFlags.names()}
-    assert base and ForecastConfig.create({}, base)[1] == {}
+    assert base and config.create({}, base)[1] == {}
 
 
 def test_the_rnn_worked_by_hand_agrees_with_the_library(study):

@@ -1,0 +1,121 @@
+import gzip
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+
+from seqjax.errors import UserError
+from seqjax.text.vector_files import Vectors, read_vectors, write_vectors
+
+WORDS = ["the", "น้ำ", "no\u00a0break", "wide\u3000space", "next\x85line", "1", "Paris", "paris"]
+WORDS += [f"w{n}" for n in range(40)]
+MATRIX = np.random.default_rng(0).normal(size=(len(WORDS), 5)).astype(np.float32)
+
+
+@pytest.fixture
+def theirs():
+    vectors = KeyedVectors(5)
+    vectors.add_vectors(WORDS, MATRIX)
+    vectors.save_word2vec_format("v.txt")
+    return vectors
+
+
+@pytest.mark.parametrize("name", ["ours.txt", "ours.bin"])
+def test_gensim_reads_ours(name):
+    write_vectors(Path(name), Vectors(WORDS, MATRIX))
+    loaded = KeyedVectors.load_word2vec_format(name, binary=name.endswith(".bin"))
+    assert loaded.index_to_key == WORDS and (loaded.vectors == MATRIX).all()
+
+
+@pytest.mark.parametrize("form", [{}, {"binary": True}, {"write_header": False}])
+@pytest.mark.parametrize("name", ["any", "any.gz"])
+def test_we_read_gensims(theirs, form, name):
+    theirs.save_word2vec_format(name, **form)
+    found = read_vectors(name)
+    assert found.words == WORDS and (found.matrix == MATRIX).all()
+
+
+def test_a_word_may_hold_plain_spaces_and_lines_may_end_anyhow():
+    Path("glove.txt").write_bytes(b"\xef\xbb\xbfa 1 2 \r\n\r\n. . . 3 4e0\r\n")
+    found = read_vectors("glove.txt")
+    assert found.words == ["a", ". . ."] and found.matrix.tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "first line"),
+        (b"just words\n", "first line"),
+        (b"a 1 2\nb 3\n", "does not have 2 numbers"),
+        (b"3 2\na 1 2\n", "cut short by 2"),
+        (b"a 1 2\nb nan 1\n", "NaN"),
+    ],
+)
+def test_a_bad_file_is_explained(content, message):
+    Path("bad.gz").write_bytes(gzip.compress(content))
+    with pytest.raises(UserError, match=message):
+        read_vectors("bad.gz")
+
+
+def listed(output):
+    return [(line.split("\t")[0], float(line.split("\t")[1])) for line in output.split("\n")[:-1]]
+
+
+def test_queries_match_gensim(cli, theirs):
+    pairs = {
+        ("neighbors", "w1"): theirs.most_similar("w1", topn=2),
+        ("analogy", "w1", "w2", "w3"): theirs.most_similar(["w2", "w3"], ["w1"], topn=2),
+    }
+    for (question, *words), expected in pairs.items():
+        found = listed(cli("vectors", question, "v.txt", *words, count=2)[1])
+        assert found == [(word, pytest.approx(cosine, abs=1e-4)) for word, cosine in expected]
+    _, output, notes = cli("vectors", "similarity", "v.txt", "W1, w2 zebra", "w3")
+    assert float(output) == pytest.approx(theirs.n_similarity(["w1", "w2"], ["w3"]), abs=1e-4)
+    assert "zebra" in notes
+
+
+def test_an_unknown_word_gets_a_suggestion(cli, theirs):
+    status, _, notes = cli("vectors", "neighbors", "v.txt", "pariss")
+    assert status == 2 and "Did you mean paris" in notes
+
+
+def test_scores_match_gensim(cli, theirs):
+    rng, plain = np.random.default_rng(1), [*WORDS[6:], "PARIS", "missing"]
+    lines = [": section"]
+    for a, b, c in rng.choice(plain[:-2], (300, 3)):
+        near = theirs.most_similar([b, c], [a], topn=2, restrict_vocab=40)[rng.integers(2)][0]
+        lines.append(f"{a} {b.upper()} {c} {near if near in plain else 'missing'}")
+    Path("questions.txt").write_text("\n".join(lines))
+    pairs = [
+        f"{a}\t{b}\t{rng.integers(9)}"
+        for a, b in rng.choice(plain, (60, 2))
+        if a.lower() != b.lower()
+    ]
+    Path("pairs.tsv").write_text("\n".join(["# word\tword\tscore", *pairs]))
+    files = {"analogies": "questions.txt", "word_pairs": "pairs.tsv", "analogy_words": 40}
+    found = json.loads(cli("vectors", "evaluate", "v.txt", **files)[1])
+    accuracy, sections = theirs.evaluate_word_analogies("questions.txt", 40)
+    _, spearman, unknown = theirs.evaluate_word_pairs("pairs.tsv")
+    assert 0.2 < found["analogies"] == pytest.approx(accuracy)
+    assert (
+        found["analogies_coverage"] == len(sections[0]["correct"] + sections[0]["incorrect"]) / 300
+    )
+    assert found["word_pairs"] == pytest.approx(spearman.statistic)
+    assert found["word_pairs_coverage"] == pytest.approx(1 - unknown / 100)
+
+
+def test_a_map_keeps_its_labels_as_text(cli):
+    write_vectors(Path("v.txt"), Vectors(["<b>$x$", *WORDS[1:]], MATRIX))
+    assert cli("vectors", "plot", "v.txt", "<b>$x$", "น้ำ", "w1", out="map.svg")[0] == 0
+    assert ">&lt;b&gt;$x$<" in Path("map.svg").read_text() and "น้ำ" in Path("map.svg").read_text()
+
+
+def test_a_map_keeps_clusters_apart():
+    from seqjax.report.word_map import flattened
+
+    cluster = np.arange(60) % 6
+    points = flattened(np.eye(8)[cluster] + np.random.default_rng(0).normal(0, 0.1, (60, 8)))
+    nearest = np.argsort(np.linalg.norm(points[:, None] - points, axis=2))[:, 1]
+    assert (cluster[nearest] == cluster).all()

@@ -1,0 +1,86 @@
+import json
+import signal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import seqjax
+from seqjax.errors import Interrupted, UserError
+from seqjax.training import progress
+
+SMALL = {"dimension": 12, "subsample": 0, "epochs": 4}
+
+
+def keeps_topics_apart(path, words=[f"{t}{n}" for t in "abcd" for n in range(10)]):  # noqa: B006
+    space = seqjax.VectorSpace.load(path)
+    return all(near[0] == word[0] for word in words for near, _ in space.neighbors(word, 5))
+
+
+@pytest.mark.parametrize("settings", [{}, {"model": "cbow"}, {"objective": "softmax"}], ids=str)
+def test_it_learns_from_short_lines_and_the_loss_falls(topics, settings):
+    run = seqjax.train("word2vec", data=topics[200:], test_data=topics[:200], **SMALL, **settings)
+    losses = pd.read_csv(run.path / "history.csv").train_loss
+    assert keeps_topics_apart(run) and losses.iloc[-1] < losses[0]
+    assert run.evaluate(topics[:200])["loss"] == pytest.approx(run.metrics["test"]["loss"])
+    assert run.evaluate(["a1 b2 c3 d4 a5 b6"] * 9)["loss"] > run.metrics["test"]["loss"] + 1
+    found, space = run.predict(["A1 b2 zebra", ""]).to_numpy(), seqjax.VectorSpace.load(run)
+    np.testing.assert_allclose(
+        found, [(space.vector("a1") + space.vector("b2")) / 2, [0] * 12], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("model", ["skipgram", "cbow"])
+def test_a_word_that_floods_the_text_does_no_harm(topics, model):
+    run = seqjax.train("word2vec", data=[*topics, *["ha " * 500] * 60], model=model, **SMALL)
+    assert keeps_topics_apart(run) and abs(seqjax.VectorSpace.load(run).vectors.matrix).max() < 9
+
+
+def test_a_resumed_run_gives_the_same_vectors(topics, monkeypatch):
+    Path("texts").mkdir()
+    Path("texts/a.txt").write_text("\n".join(topics[:1000]))
+    pd.DataFrame({"id": 1, "text": topics[1000:]}).to_csv("texts/b.csv", index=False)
+    seqjax.train("word2vec", data=topics, out="whole", **SMALL)
+    with monkeypatch.context() as patch, pytest.raises(Interrupted):
+        patch.setattr(progress, "log_epoch", lambda *_: signal.raise_signal(signal.SIGINT))
+        seqjax.train("word2vec", data="texts/a.txt,texts/b.csv", out="parted", **SMALL)
+    seqjax.load("parted").resume("texts")
+    assert Path("parted/vectors.txt").read_text() == Path("whole/vectors.txt").read_text()
+
+
+def test_models_are_ranked_together_only_by_benchmarks(topics):
+    rated = [f"a{n},{other}{n + 1},{int(other == 'a')}" for other in "ab" for n in range(8)]
+    Path("pairs.csv").write_text("\n".join(["first,second,score", *rated]))
+    study = {"data": topics, "vary": {"model": ["skipgram", "cbow"]}, "seeds": 1, "workers": 1}
+    assert "Group 2 of 2" in str(seqjax.ablate("word2vec", **study, **SMALL))
+    results = seqjax.ablate("word2vec", word_pairs="pairs.csv", **study, **SMALL)
+    assert "Group" not in str(results) and (results.frame.test_word_pairs > 0.8).all()
+
+
+def test_a_classifier_starts_from_a_run(reviews, capsys):
+    vectors = seqjax.train("word2vec", data=reviews, **SMALL)
+    run = seqjax.train("sentiment", data=reviews, model="mean", vectors=vectors, epochs=1)
+    assert run.config.embedding == 12 and "cover 19 of 19" in capsys.readouterr().err
+
+
+def test_eight_devices_learn_too(topics, launch):
+    Path("a.txt").write_text("\n".join(topics))
+    process = launch(
+        "word2vec",
+        data="a.txt",
+        out="run",
+        env={"JAX_NUM_CPU_DEVICES": "8", "JAX_PLATFORMS": "cpu"},
+        **SMALL,
+    )
+    assert process.wait() == 0 and keeps_topics_apart("run")
+    assert json.loads(Path("run/config.json").read_text())["devices"]["count"] == 8
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("", "0 tokens"), ("a b c", "--min_count"), ("a\nb\n" * 9, "two words")]
+)
+def test_too_little_text_is_explained(text, message):
+    Path("a.txt").write_text(text)
+    with pytest.raises(UserError, match=message):
+        seqjax.train("word2vec", data="a.txt")
