@@ -5,8 +5,15 @@ set -euo pipefail
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")" && pwd)
 venv=$root/.venv
 python=$venv/bin/python
-extras=""
-case "${1:-}" in test) extras="[test]" ;; lint) extras="[lint]" ;; esac
+
+# JAX's build follows --device, or else the machine. 0x1ae0 is Google, and these are its TPUs.
+build=""
+if nvidia-smi -L >/dev/null 2>&1; then build=gpu; fi
+if grep -qsE '^PCI_ID=1AE0:00(27|56|5E|62|63|6F|76)' /sys/bus/pci/devices/*/uevent; then build=tpu; fi
+for argument in "$@"; do
+    case $argument in --device=gpu | --device=tpu) build=${argument#*=} ;; --device=cpu) build="" ;; esac
+done
+case "${1:-}" in test) extras="[test${build:+,$build}]" ;; lint) extras="[lint]" ;; *) extras=${build:+[$build]} ;; esac
 
 # A stamp is written only after a whole install, and holds for this place and these requirements.
 wanted=$({ echo "$root"; cat "$root/pyproject.toml" "$root/constraints.txt"; } | cksum)

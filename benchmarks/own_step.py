@@ -12,7 +12,7 @@ import seqjax
 from seqjax.layers.basic import Dense
 from seqjax.layers.config import NetworkConfig
 from seqjax.layers.recurrent import Recurrent
-from seqjax.training import chunks
+from seqjax.training import chunks, devices
 from seqjax.training.config import OptimizerConfig
 from seqjax.training.descent import start_descent
 
@@ -36,6 +36,8 @@ def own_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None]:
     config = OptimizerConfig(optimizer="adam", learning_rate=1e-3, schedule="constant", average=0)
     config = config.sized_for(case.batch, case.batch, steps=1)
     method, state, constants = start_descent(Regressor(case), Regressor.loss, (x, y), config)
+
+    state = devices.copied(state)
 
     def run(steps: int) -> None:
         nonlocal state

@@ -18,7 +18,8 @@ _HOMES = {
     "Affine": "cells.cell",
     "sigmoid": "cells.classic",
     "check_cell": "scan.check",
-    "use_all_cores": "training.devices",
+    "use_all_cores": "training.machine",
+    "use_machine": "training.machine",
     "UserError": "errors",
     "Diverged": "errors",
 }

@@ -22,8 +22,9 @@ from seqjax.scan.check import check_shapes
 from seqjax.settings import spell
 from seqjax.tasks import Task, find_task
 from seqjax.terminal import note
-from seqjax.training import devices, folder
+from seqjax.training import devices, folder, hosts, remote
 from seqjax.training.config import RunConfig
+from seqjax.training.workplace import workplace
 
 IN_MEMORY = "<in memory>"
 
@@ -32,13 +33,15 @@ class Run:
     """A run folder. `model` is needed only to use a run of your own cell: FILE.py:NAME."""
 
     def __init__(self, path: str | Path, model: str = "") -> None:
-        self.path, self._model = Path(path), model
+        # Where its user knows it to be. For an address, `path` is a local copy.
+        self.place, self._model = os.fspath(path), model
+        self.path = remote.fetched(self.place) if remote.is_remote(self.place) else Path(path)
         self.record = folder.read_record(self.path)
         self.task = find_task(self.record["task"])
         self.config = self.task.config(**self.record["settings"])
 
     def __repr__(self) -> str:
-        return f"Run({str(self.path)!r})"
+        return f"Run({self.place!r})"
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -75,7 +78,7 @@ class Run:
         for name in set(self.task.inputs) - given.keys():
             if getattr(self.config, name) == IN_MEMORY:
                 raise UserError(f"{self.path} was trained on {name} in memory. Give it again.")
-        config = dataclasses.replace(self._usable_config(), out=str(self.path))
+        config = dataclasses.replace(self._usable_config(), out=self.place)
         return start(self.task, config, given)
 
     def _checked(self, options: dict[str, Any]) -> dict[str, Any]:
@@ -148,43 +151,49 @@ def start(task: Task, config: RunConfig, given: Mapping[str, Any] | None = None)
     names: Any = names_of(given)
     config = dataclasses.replace(config, **names)
     # The source is not kept here, so that a large table is freed before training.
-    return execute(task, *prepare(task, config, read(task, config, given)), began)
+    prepared = hosts.together(lambda: prepare(task, config, read(task, config, given)))
+    return execute(task, *prepared, began)
 
 
 def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> Run:
-    config = problem.config
-    path = Path(config.out).expanduser() if config.out else folder.new_folder(task.name)
-    with folder.locked(path):
-        machine = devices.describe()
-        folder.claim(path, record, machine, config.overwrite, task.code.FILES)
+    """On a host that does not lead, the run that is returned has no folder."""
+    config, machine = problem.config, devices.describe()
+    if any(other != folder.identity(record) for other in hosts.gathered(folder.identity(record))):
+        raise UserError("The hosts differ in their flags or their data. Give all the same.")
+    with workplace(config.out, task.name) as path:
+        hosts.together(
+            lambda: folder.claim(path, record, machine, config.overwrite, task.code.FILES)
+        )
         run = Run(path, config.model)
-        if run.finished:
-            note(f"{path} is already finished.")
+        run.place = config.out if remote.is_remote(config.out) else str(path)
+        if hosts.gathered(run.finished)[0]:
+            note(f"{run.place} is already finished.")
             return run
         for line in problem.notes:
             note(line)
-        note(f"Running on {machine['count']} x {machine['kind']}, in {path}")
+        spread = f" on {machine['hosts']} hosts" * (machine["hosts"] > 1)
+        note(f"Running on {machine['count']} x {machine['kind']}{spread}, in {run.place}")
         plots.warm_up()
-        try:
-            metrics, shown = task.code.train(problem, path)
-        except Diverged as error:
-            raise Diverged(f"{error} The last good checkpoint is in {path}.") from None
-        except Interrupted as error:
-            again = shlex.join(
-                [
-                    "seqjax",
-                    "resume",
-                    str(path),
-                    *[f"--model={config.model}"] * is_own_cell(config.model),
-                ]
-            )
-            raise Interrupted(f"{error} Carry on with: {again}", error.signal_number) from None
+        metrics, shown = _trained(problem, run)
         curves = learning_curves(read_history(path), metrics["best_epoch"])
         shown = [score_table(config.model, metrics, task.shown), curves, *shown]
         title = f"seqjax {task.name}: {config.model} on {Path(config.data).name}"
         write_page(path / "report.html", title, problem.notes, shown, command(run))
         write_json(path / "metrics.json", metrics | {"seconds": round(time.monotonic() - began, 2)})
     return run
+
+
+def _trained(problem: Any, run: Run) -> tuple[dict[str, Any], list]:
+    model = problem.config.model
+    try:
+        return run.task.code.train(problem, run.path)
+    except Diverged as error:
+        raise Diverged(f"{error} The last good checkpoint is in {run.place}.") from None
+    except Interrupted as error:
+        again = shlex.join(
+            ["seqjax", "resume", run.place, *[f"--model={model}"] * is_own_cell(model)]
+        )
+        raise Interrupted(f"{error} Carry on with: {again}", error.signal_number) from None
 
 
 def command(run: Run) -> str:

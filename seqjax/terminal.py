@@ -1,8 +1,11 @@
 """Notes for the person at the terminal. They go to standard error; results do not."""
 
+import contextvars
 import re
 import sys
 
+# True on a host that does not lead, and in a run that is one of many.
+SILENT = contextvars.ContextVar("silent", default=False)
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -12,7 +15,8 @@ def printable(text: str) -> str:
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    if not SILENT.get():
+        print(printable(text), file=sys.stderr, flush=True)
 
 
 def count(number: int, noun: str) -> str:

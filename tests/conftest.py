@@ -20,10 +20,10 @@ import pytest
 from hypothesis import settings
 
 from seqjax.cli import main
-from seqjax.training import devices
+from seqjax.training import machine
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
-devices.use_all_cores()
+machine.use_all_cores()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 FILLER = "the a film plot was very quite and acting this so it music ending story"
@@ -69,7 +69,7 @@ def tiny():
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Runs a command in this process, and returns its status, output and notes."""
-    monkeypatch.setattr(devices, "use_all_cores", lambda: None)
+    monkeypatch.setattr(machine, "use_all_cores", lambda: None)
 
     def run(*arguments, **flags):
         capsys.readouterr()
@@ -116,3 +116,16 @@ def topics():
         " ".join(f"{topic}{n}" for n in rng.integers(10, size=rng.integers(2, 7)))
         for topic in rng.choice(list("abcd"), 3000)
     ]
+
+
+@pytest.fixture
+def compilations():
+    """Gains an entry for each program that is lowered."""
+    found = []
+
+    def listen(event, *_, **details):
+        found.extend([details] * event.endswith("jaxpr_to_mlir_module_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield found
+    jax.monitoring.unregister_event_duration_listener(listen)

@@ -17,7 +17,7 @@ from seqjax.layers.basic import Dense
 from seqjax.layers.config import NetworkConfig
 from seqjax.layers.recurrent import Recurrent
 from seqjax.report.plots import Chart, Line
-from seqjax.training import chunks
+from seqjax.training import chunks, devices
 from seqjax.training.config import OptimizerConfig
 from seqjax.training.descent import start_descent
 
@@ -48,6 +48,7 @@ class Adder(nnx.Module):
 def train(model: Adder, steps: int, **settings: Any) -> Iterator[chunks.StepStats]:
     config = OptimizerConfig(schedule="constant", average=0, **settings).sized_for(BATCH, BATCH, 1)
     method, state, constants = start_descent(model, Adder.loss, None, config)
+    state = devices.copied(state)
     for first in range(0, steps, CHUNK):
         state, stats = chunks.run_chunk(
             method, state, constants, np.zeros((CHUNK, BATCH)), 0, first

@@ -1,6 +1,7 @@
 """An ablation from start to end. Running it again does only what is missing."""
 
 import dataclasses
+import functools
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,13 +12,15 @@ from seqjax.ablation.config import AblationConfig, list_arms
 from seqjax.ablation.plan import Checked, Plan, make_plan
 from seqjax.ablation.ranking import Outcome
 from seqjax.ablation.results import Results
+from seqjax.ablation.sharing import among_hosts
 from seqjax.ablation.workers import run_all
 from seqjax.errors import UserError
 from seqjax.files import write_text
 from seqjax.settings import spell
 from seqjax.tasks import Task, find_task
 from seqjax.terminal import count, note
-from seqjax.training import folder
+from seqjax.training import hosts, remote
+from seqjax.training.workplace import workplace
 
 _DIVERGED = "diverged.txt"
 
@@ -30,7 +33,8 @@ def ablate(
     recipe: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Results | None:
-    """Trains every arm with every seed, and compares them. A dry run returns None.
+    """Trains every arm with every seed, and compares them. A dry run returns None, as does a
+    host that does not lead.
 
     `vary` gives each flag's values and `arms` names sets of flags. `settings` are the flags of
     the base and of the ablation itself; `recipe` holds more of them, as a flag file would.
@@ -49,20 +53,21 @@ def ablate(
     own = {*AblationConfig.names(), "out", "seed", "overwrite"}
     typed, recipe = ({n: v for n, v in part.items() if n not in own} for part in (settings, recipe))
 
-    plan = make_plan(found, list_arms(vary, arms, study.one_at_a_time), typed, recipe, inputs)
+    every = list_arms(vary, arms, study.one_at_a_time)
+    plan = hosts.together(lambda: make_plan(found, every, typed, recipe, inputs))
     for line in [*plan.notes, *plan.skipped]:
         note(line)
     if study.dry_run:
         print(*(checked.arm.name for checked in plan.arms), sep="\n")
         note(f"{count(len(plan.arms), 'arm')} of {count(study.seeds, 'seed')}; none was trained.")
         return None
-    path = (
-        Path(given["out"]).expanduser() if given.get("out") else folder.new_folder(f"ablate-{task}")
-    )
-    if (path / "config.json").exists():
-        raise UserError(f"--out={path} is a single run. Give another folder.")
-    with folder.locked(path):
+    out = str(given.get("out") or "")
+    if out and (Path(out).expanduser() / "config.json").exists():
+        raise UserError(f"--out={out} is a single run. Give another folder.")
+    with workplace(out, f"ablate-{task}") as path:
         _train_missing(found, plan, study, path)
+        if hosts.index():
+            return None
         results = Results([_outcome(checked, study.seeds, path) for checked in plan.arms], path)
         command = _command(task, recipe | typed, vary, arms, study)
         results.write(f"seqjax ablate {task}", [*plan.notes, *plan.skipped], command)
@@ -76,17 +81,17 @@ def _run_folders(checked: Checked, seeds: int, path: Path) -> list[Path]:
 
 
 def _train_missing(task: Task, plan: Plan, study: AblationConfig, path: Path) -> None:
-    missing = {
+    every = {
         dataclasses.replace(checked.config, seed=seed, out=str(out)): checked.arm.name
         for checked in plan.arms
         for seed, out in enumerate(_run_folders(checked, study.seeds, path))
-        if not (out / "metrics.json").exists() and not (out / _DIVERGED).exists()
     }
-    total = len(plan.arms) * study.seeds
-    note(f"{count(total, 'run')}, {len(missing):,} to train, in {path}")
-    for done, (config, failure) in enumerate(
-        run_all(task, list(missing), plan.sources, study.workers), 1
-    ):
+    ended = [any(Path(c.out, name).exists() for name in ("metrics.json", _DIVERGED)) for c in every]
+    ended = hosts.gathered(ended)[0]
+    missing = {c: every[c] for c, has_ended in zip(every, ended, strict=True) if not has_ended}
+    note(f"{count(len(every), 'run')}, {len(missing):,} to train, in {path}")
+    run = functools.partial(run_all, task, sources=plan.sources, workers=study.workers)
+    for done, (config, failure) in enumerate(among_hosts(list(missing), run), 1):
         if failure:
             write_text(Path(config.out) / _DIVERGED, failure + "\n")
             ending = "diverged"
@@ -95,6 +100,7 @@ def _train_missing(task: Task, plan: Plan, study: AblationConfig, path: Path) ->
             score = metrics["ranked_by"][0]
             ending = f"valid {score} {metrics['valid'][score]:.4g} in {metrics['seconds']:.1f} s"
         note(f"[{done}/{len(missing)}] {missing[config]}, seed {config.seed}: {ending}")
+        remote.push(Path(config.out))
 
 
 def _outcome(checked: Checked, seeds: int, path: Path) -> Outcome:

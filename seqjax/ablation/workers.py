@@ -1,9 +1,9 @@
-"""Lasting worker processes, one for each core or GPU. Each calls the ordinary task."""
+"""Lasting workers, one for each core, GPU or TPU device. Each calls the ordinary task."""
 
 import collections
-import contextlib
-import io
+import contextvars
 import os
+import queue
 import signal
 import threading
 import time
@@ -18,9 +18,10 @@ import numpy as np
 
 from seqjax import runs
 from seqjax.ablation.plan import source_key
-from seqjax.errors import Diverged
+from seqjax.errors import Diverged, Interrupted
 from seqjax.tasks import Task
-from seqjax.training import devices
+from seqjax.terminal import SILENT
+from seqjax.training import devices, machine, pace
 from seqjax.training.config import RunConfig
 
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -31,6 +32,9 @@ def run_all(
     task: Task, configs: Sequence[RunConfig], sources: dict[tuple, Any], workers: int | None
 ) -> Iterator[tuple[RunConfig, str]]:
     """Yields each config as its run ends, with why it diverged or an empty text."""
+    if jax.default_backend() == "tpu":
+        yield from in_threads(task, configs, sources, workers)
+        return
     places = _places(workers, len(configs))
     if len(places) < 2:
         yield from ((config, _run_one(task, config, sources)) for config in configs)
@@ -72,12 +76,41 @@ def run_all(
             pool.shutdown(kill_workers=True)
 
 
+def in_threads(
+    task: Task, configs: Sequence[RunConfig], sources: dict[tuple, Any], workers: int | None
+) -> Iterator[tuple[RunConfig, str]]:
+    """A TPU belongs to one process, so there each device gets a thread."""
+    free: queue.SimpleQueue = queue.SimpleQueue()
+    for device in jax.local_devices()[:workers]:
+        free.put(device)
+
+    def run(config: RunConfig) -> tuple[RunConfig, str]:
+        device = free.get()
+        devices.CHOSEN.set((device,))
+        try:
+            if pace.PASSED_ON:
+                raise Interrupted("Stopped.", pace.PASSED_ON[0])
+            with jax.default_device(device):
+                return config, _run_one(task, config, sources)
+        finally:
+            free.put(device)
+
+    with pace.caught_signals(pace.PASSED_ON), futures.ThreadPoolExecutor(free.qsize()) as pool:
+        started = [pool.submit(contextvars.copy_context().run, run, c) for c in configs]
+        try:
+            yield from (future.result() for future in futures.as_completed(started))
+        finally:
+            pace.PASSED_ON.append(signal.SIGINT)
+
+
 def _places(workers: int | None, jobs: int) -> list[tuple[list[int], dict[str, str]]]:
-    """Each worker's cores and environment. A TPU belongs to one process, so it gets none."""
+    """Each worker's cores and environment."""
     platform = jax.default_backend()
     if platform == "gpu":
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-        cards = visible if all(visible) else [str(index) for index in range(jax.device_count())]
+        cards = (
+            visible if all(visible) else [str(index) for index in range(jax.local_device_count())]
+        )
         shared = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
         count = min(workers or len(cards), jobs)
         return [
@@ -99,7 +132,7 @@ def _start(parent: int, cores: list[int], sources: dict[tuple, Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer.
     if cores:
         os.sched_setaffinity(0, cores)
-    devices.use_all_cores()
+    machine.use_all_cores()
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
@@ -115,12 +148,11 @@ def _run_in_worker(task: Task, config: RunConfig) -> str:
 
 
 def _run_one(task: Task, config: RunConfig, sources: dict[tuple, Any]) -> str:
-    began = time.monotonic()
+    began, before = time.monotonic(), SILENT.set(True)
     try:
-        with contextlib.redirect_stderr(io.StringIO()):
-            runs.execute(
-                task, *runs.prepare(task, config, sources[source_key(task, config)]), began
-            )
+        runs.execute(task, *runs.prepare(task, config, sources[source_key(task, config)]), began)
     except Diverged as error:
         return str(error)
+    finally:
+        SILENT.reset(before)
     return ""

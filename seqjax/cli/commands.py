@@ -10,7 +10,7 @@ from seqjax.errors import UserError
 from seqjax.files import to_json, write_text
 from seqjax.settings import Settings, setting
 from seqjax.tasks import Task
-from seqjax.terminal import note
+from seqjax.terminal import SILENT, note
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ def train(task: Task, parsed: Parsed) -> None:
     config, dropped = task.config.create(parsed.typed, parsed.recipe)
     for name, reason in dropped.items():
         note(f"Dropped --{name} of the flag file: it has no effect with {reason}.")
-    _show(start_jax().start(task, config))
+    _show(start_jax(parsed).start(task, config))
 
 
 def resume(parsed: Parsed) -> None:
@@ -83,19 +83,19 @@ def evaluate(parsed: Parsed) -> None:
     _deliver(to_json(_open(parsed, flags).evaluate(flags.data, **options)), flags.out)
 
 
-def start_jax() -> Any:
+def start_jax(parsed: Parsed) -> Any:
     """Sets up the devices, and returns the module seqjax.runs."""
     from seqjax import runs
-    from seqjax.training.devices import use_all_cores
+    from seqjax.training.machine import use_machine
 
-    use_all_cores()
+    use_machine(**parsed.machine)
     return runs
 
 
 def _open(parsed: Parsed, flags: OpenFlags) -> Any:
     if len(parsed.positional) != 1:
         raise UserError("Give one run folder after the command.")
-    return start_jax().load(parsed.positional[0], flags.model)
+    return start_jax(parsed).load(parsed.positional[0], flags.model)
 
 
 def _options(flags: PredictFlags, *outputs: str) -> dict[str, Any]:
@@ -112,6 +112,8 @@ def _options(flags: PredictFlags, *outputs: str) -> dict[str, Any]:
 
 
 def _deliver(text: str, out: str) -> None:
+    if SILENT.get():
+        return
     if out:
         write_text(Path(out), text)
     else:
@@ -119,6 +121,8 @@ def _deliver(text: str, out: str) -> None:
 
 
 def _show(run: Any) -> None:
+    if SILENT.get():
+        return
     print(run.table().text())
-    written = [run.path / name for name in (*run.task.results, "report.html")]
-    note("Wrote " + " and ".join(str(path) for path in written if path.exists()))
+    written = [name for name in (*run.task.results, "report.html") if (run.path / name).exists()]
+    note("Wrote " + " and ".join(f"{run.place.rstrip('/')}/{name}" for name in written))

@@ -40,13 +40,13 @@ def ablate(task: Task, parsed: Parsed) -> None:
         vary.setdefault(name.lstrip("-"), []).extend(split_list(values))
     arms: dict[str, dict[str, Any]] = {}
     for text in given.get("arm", []):
-        name, flags = _arm(task, text)
+        name, flags = parse_arm(task, text)
         if arms.setdefault(name, flags) is not flags:
             raise UserError(f"Two arms are named {name}. Rename one.")
     typed, recipe = (
         {n: v for n, v in part.items() if n not in ("vary", "arm")} for part in parsed[:2]
     )
-    start_jax()
+    start_jax(parsed)
     from seqjax.ablation import study
 
     if results := study.ablate(task.name, vary=vary, arms=arms, recipe=recipe, **typed):
@@ -62,7 +62,7 @@ def report(parsed: Parsed) -> None:
     _show(results.compare(parsed.positional, flags.out))
 
 
-def _arm(task: Task, text: str) -> tuple[str, dict[str, Any]]:
+def parse_arm(task: Task, text: str) -> tuple[str, dict[str, Any]]:
     name, colon, flags = text.partition(":")
     try:
         words = shlex.split(flags)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from absl import flags
@@ -17,6 +17,15 @@ class Parsed(NamedTuple):
     typed: dict[str, Any]
     recipe: dict[str, Any]
     positional: list[str]
+    # The values of the machine's flags, which are no part of a run.
+    machine: Mapping[str, Any] = {}
+
+    def apart(self, group: type[Settings]) -> "Parsed":
+        """With that group's values moved to `machine`."""
+        machine = {n: v for n, v in (self.recipe | self.typed).items() if n in group.names()}
+        group(**machine)
+        typed, recipe = ({n: part[n] for n in part if n not in machine} for part in self[:2])
+        return Parsed(typed, recipe, self.positional, machine)
 
 
 def parse(arguments: Sequence[str], *groups: type[Settings]) -> Parsed:

@@ -14,7 +14,8 @@ _INDENT = 28
 def overview(commands: Mapping[str, str]) -> str:
     lines = [f"  {name:<10}{summary}" for name, summary in commands.items()]
     ending = "seqjax COMMAND --help lists a command's flags. With no command, a demonstration runs."
-    return "\n".join(["usage: seqjax COMMAND [flags]", "", *lines, "", ending])
+    tpu = "--tpu=NAME --zone=ZONE [--project=NAME] [--dry_run] runs a command on a Cloud TPU VM."
+    return "\n".join(["usage: seqjax COMMAND [flags]", "", *lines, "", ending, tpu])
 
 
 def command_help(usage: str, summary: str, *configs: type[Settings]) -> str:

@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from seqjax.cli import commands, comparing, process, vectors
+from seqjax.cli import commands, comparing, process, tpu, vectors
 from seqjax.cli.flags import Parsed, parse
 from seqjax.cli.help import command_help, overview
 from seqjax.errors import Diverged, Interrupted, UserError, listing, suggestion
 from seqjax.settings import Settings
 from seqjax.tasks import TASKS, find_task
 from seqjax.terminal import note
+from seqjax.training.config import MachineConfig
 
 _HELP = {"--help", "-h", "-help"}
 _DEMONSTRATION = (
@@ -29,6 +30,7 @@ class Command(NamedTuple):
     summary: str
     flags: type[Settings]
     run: Callable[[Parsed], None]
+    computes: bool = True
 
 
 COMMANDS = {
@@ -51,12 +53,15 @@ COMMANDS = {
     "resume": Command(
         "RUN", "Carry on a run that was stopped.", commands.ResumeFlags, commands.resume
     ),
-    "vectors": Command(vectors.USAGE, "Use word vectors.", vectors.VectorsFlags, vectors.ask),
+    "vectors": Command(
+        vectors.USAGE, "Use word vectors.", vectors.VectorsFlags, vectors.ask, False
+    ),
     "report": Command(
         "RUN... [--out=FOLDER]",
         "Compare stored runs in one table and page.",
         comparing.ReportFlags,
         comparing.report,
+        False,
     ),
 }
 
@@ -71,6 +76,8 @@ def main() -> None:
 def run(arguments: Sequence[str]) -> int:
     """Returns the exit status: 2 for a user's mistake, 1 for a run that failed."""
     try:
+        if tpu.is_asked_for(arguments):
+            return tpu.run(arguments)
         _dispatch(*(arguments or _DEMONSTRATION))
     except UserError as error:
         note(f"seqjax: {error}")
@@ -95,22 +102,26 @@ def _dispatch(name: str, *arguments: str) -> None:
         raise UserError(f"Start with a command: {listing(summaries)}.{suggestion(name, summaries)}")
     elif name == "ablate":
         _ablate(*arguments)
-    elif _HELP & set(arguments):
-        command = COMMANDS[name]
-        print(command_help(f"{name} {command.arguments}", command.summary, command.flags))
     else:
-        COMMANDS[name].run(parse(arguments, COMMANDS[name].flags))
+        command = COMMANDS[name]
+        groups = command.flags, *[MachineConfig] * command.computes
+        if _HELP & set(arguments):
+            print(command_help(f"{name} {command.arguments}", command.summary, *groups))
+        else:
+            command.run(parse(arguments, *groups).apart(MachineConfig))
 
 
 def _ablate(name: str = "", *arguments: str) -> None:
     if _HELP & {name, *arguments}:
         summary = f"{_ABLATE} The task's own flags set the base of every arm."
-        print(command_help("ablate TASK [flags]", summary, comparing.AblateFlags))
+        print(command_help("ablate TASK [flags]", summary, comparing.AblateFlags, MachineConfig))
         return
     if not name or name.startswith("-"):
         raise UserError(f"Name the task first, as in: seqjax ablate {next(iter(TASKS))} --vary=...")
     task = find_task(name)
-    parsed = parse(arguments, task.config, comparing.AblateFlags)
+    parsed = parse(arguments, task.config, comparing.AblateFlags, MachineConfig).apart(
+        MachineConfig
+    )
     for stray in parsed.positional:
         raise UserError(f"Unexpected argument {stray}. Put an arm's flags in quotes.")
     comparing.ablate(task, parsed)

@@ -161,7 +161,9 @@ class ForecastConfig(
         if not is_cell(self.model):
             without(model, "bidirectional", "recurrent_dropout")
         if self.model in BASELINES:
-            without(model, *NetworkConfig.names(), *OptimizerConfig.names(), "tensorboard")
+            without(
+                model, *NetworkConfig.names(), *OptimizerConfig.names(), "tensorboard", "profile"
+            )
             without(model, "teacher_forcing", "loss", "from_last", "changes", "patch", "embedding")
             without(
                 model,

@@ -129,7 +129,7 @@ def _baselines(problem: Problem, seasonal: dict[str, np.ndarray]) -> tuple[Ridge
     groups = ColumnsConfig, WindowsConfig, TransformsConfig, AidsConfig
     settings = [getattr(config, name) for group in groups for name in group.names()]
     key = problem.digest, dataset.geometry, *settings
-    if key not in _last_baselines:
+    if (found := _last_baselines.get(key)) is None:
         ridge = Ridge.fit(dataset, origins["train"], origins["valid"])
         forecasters = baseline_forecasters(ridge).items()
         scores = {
@@ -137,8 +137,8 @@ def _baselines(problem: Problem, seasonal: dict[str, np.ndarray]) -> tuple[Ridge
             for part, scale in seasonal.items()
         }
         _last_baselines.clear()
-        _last_baselines[key] = ridge, scores
-    return _last_baselines[key]
+        found = _last_baselines[key] = ridge, scores
+    return found
 
 
 def _refit(problem: Problem, ridge: Ridge, epochs: int, folder: Path) -> Forecaster:

@@ -12,6 +12,7 @@ from typing import Any
 from seqjax.terminal import printable
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c6d31")
+_DRAWING = threading.Lock()  # Matplotlib's settings are shared by all threads.
 _DASHES = ("-", "--", ":", "-.")
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -92,7 +93,7 @@ def svg(charts: Sequence[Chart | Labels | Grid]) -> str:
     import matplotlib.figure
 
     columns, rows = min(len(charts), 2), -(-len(charts) // 2)
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         # Fixed margins, in inches: an automatic layout would draw everything twice.
         row, margins = _ROOM[type(charts[0])]

@@ -136,7 +136,7 @@ class SentimentConfig(
         foreign += EmbeddingConfig.names() if self.model in ("bow", *BASELINES) else []
         if self.model in BASELINES:
             foreign += [*ClassifierConfig.names(), *OptimizerConfig.names(), *TextConfig.names()]
-            foreign += ["tensorboard"]
+            foreign += ["tensorboard", "profile"]
         unused = super().unused()
         if self.model == "bow" and not self.hidden:
             unused["dropout"] = "a linear model (--hidden=0)"

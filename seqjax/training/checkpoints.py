@@ -10,7 +10,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from seqjax.errors import UserError
-from seqjax.training import devices
+from seqjax.training import devices, hosts, remote
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,22 +40,19 @@ def save(folder: Path, snapshot: Snapshot) -> None:
     """Orbax renames a checkpoint into place when it is whole; older ones go only after that."""
     position = snapshot.position
     path = folder.absolute() / f"{position.steps + len(position.history):012d}"
-    if path.exists():
+    if hosts.index() or path.exists():
         return
     arrays = {"latest": jax.tree.leaves(snapshot.state), "best": jax.tree.leaves(snapshot.best)}
-    items = ocp.args.Composite(
-        arrays=ocp.args.StandardSave(jax.tree.map(np.asarray, arrays)),
-        position=ocp.args.JsonSave(dataclasses.asdict(position)),
-    )
-    _checkpointer().save(path, items)
+    hosts.apart(_write_items, path, jax.tree.map(np.asarray, arrays), dataclasses.asdict(position))
     for other in folder.absolute().iterdir():
         if other != path:
             shutil.rmtree(other)
+    remote.push(folder.parent)
 
 
 def restore(folder: Path, like: Snapshot) -> Snapshot | None:
     """The newest snapshot in the folder, in the shape of `like`, on today's devices."""
-    saved = _read(folder)
+    saved = _from_leader(hosts.together(lambda: _read(folder)))
     if saved is None:
         return None
     state = jax.tree.unflatten(jax.tree.structure(like.state), saved.state)
@@ -76,14 +73,23 @@ def latest_state(folder: Path) -> list[np.ndarray]:
     return saved.state
 
 
+def _from_leader(saved: Snapshot | None) -> Snapshot | None:
+    if hosts.count() == 1:
+        return saved
+    outline = hosts.gathered(saved and [len(saved.state), dataclasses.asdict(saved.position)])[0]
+    if not outline:
+        return None
+    arrays = hosts.leaders_arrays([*saved.state, *saved.best] if saved else [])
+    return Snapshot(arrays[: outline[0]], arrays[outline[0] :], Position(**outline[1]))
+
+
 def _read(folder: Path) -> Snapshot | None:
     whole = [path for path in folder.absolute().glob("*") if path.name.isdigit()]
     if not whole:
         return None
-    items = ocp.args.Composite(arrays=ocp.args.StandardRestore(), position=ocp.args.JsonRestore())
     try:
-        saved = _checkpointer().restore(max(whole), items)
-        arrays, position = saved["arrays"], Position(**saved["position"])
+        arrays, fields = hosts.apart(_read_items, max(whole))
+        position = Position(**fields)
     except Exception as error:  # Orbax and TensorStore raise many kinds for a damaged file.
         raise UserError(
             f"The checkpoint {max(whole)} is damaged. Restore it from a copy, or train again "
@@ -92,5 +98,14 @@ def _read(folder: Path) -> Snapshot | None:
     return Snapshot(arrays["latest"], arrays.get("best", []), position)
 
 
-def _checkpointer() -> ocp.Checkpointer:
-    return ocp.Checkpointer(ocp.CompositeCheckpointHandler())
+def _write_items(path: Path, arrays: dict[str, list], position: dict[str, Any]) -> None:
+    items = ocp.args.Composite(
+        arrays=ocp.args.StandardSave(arrays), position=ocp.args.JsonSave(position)
+    )
+    ocp.Checkpointer(ocp.CompositeCheckpointHandler()).save(path, items)
+
+
+def _read_items(path: Path) -> tuple[dict[str, list], dict[str, Any]]:
+    items = ocp.args.Composite(arrays=ocp.args.StandardRestore(), position=ocp.args.JsonRestore())
+    saved = ocp.Checkpointer(ocp.CompositeCheckpointHandler()).restore(path, items)
+    return saved["arrays"], saved["position"]

@@ -60,7 +60,8 @@ def run_chunk(
     padded.fill(-1)
     padded[:steps, :batch_size] = batches
     place = np.array([seed, first_step, steps], np.int32)
-    return _compiled(method)(state, constants, devices.replicate(padded), place)
+    run = devices.spmd(_chunk_of(method), (P(), P(), P(), P()), P(), in_place=True)
+    return run(state, constants, *devices.replicate((padded, place)))
 
 
 def read_stats(table: Array, steps: int) -> StepStats:
@@ -68,7 +69,7 @@ def read_stats(table: Array, steps: int) -> StepStats:
 
 
 @lru_cache(maxsize=32)
-def _compiled(method: Method) -> Callable:
+def _chunk_of(method: Method) -> Callable:
     # The number of steps is traced, so a chunk of any length runs the same program.
     def chunk(state: Any, constants: Any, batches: Array, place: Array) -> tuple[Any, Array]:
         seed, first_step, steps = place
@@ -94,4 +95,4 @@ def _compiled(method: Method) -> Callable:
             return each_shape(carried)[1:]
         return jax.lax.while_loop(partial(is_next, None), each_shape, carried)[1:]
 
-    return devices.spmd(chunk, (P(), P(), P(), P()), P(), in_place=True)
+    return chunk

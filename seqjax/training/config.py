@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Self
 
+from seqjax.errors import UserError
 from seqjax.settings import Settings, setting
 
 # Each optimizer's default learning rate, and the settings that only it and its kin read.
@@ -26,6 +27,27 @@ class RunConfig(Settings):
     overwrite: bool = setting(False, "Replace the run in --out rather than carry it on.")
     seed: int = setting(0, "Seed of the weights, batches and dropout.", at_least=0, below=2**31)
     tensorboard: bool = setting(False, "Also write the curves for TensorBoard, in the run folder.")
+    profile: bool = setting(False, "Also write a profiler's trace of a few steps there.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class MachineConfig(Settings):
+    """Not part of a run: one may be carried on, or used, on any machine."""
+
+    title = "Machine"
+
+    device: str | None = setting(
+        None, "Stop unless there is one of this kind.", choices=("cpu", "gpu", "tpu")
+    )
+    distributed: bool = setting(False, "Join the other hosts of a cluster that JAX can detect.")
+    coordinator: str = setting("", "Or join the hosts that meet at this HOST:PORT of host 0.")
+    hosts: int | None = setting(None, "With --coordinator: how many there are.", at_least=1)
+    host: int | None = setting(None, "With --coordinator: this one's number, from 0.", at_least=0)
+
+    def check(self) -> None:
+        given = [bool(self.coordinator), self.hosts is not None, self.host is not None]
+        if any(given) and not (all(given) and (self.host or 0) < (self.hosts or 0)):
+            raise UserError("Give all of --coordinator=HOST:PORT, --hosts=N and --host, below N.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -64,6 +86,11 @@ class OptimizerConfig(Settings):
         "Validate and keep a moving average of the weights, with this decay. 0 turns it off.",
         at_least=0,
         below=1,
+    )
+    precision: str | None = setting(
+        None,
+        "Of a training step's products; the device's own. Weights, sums and loss are float32.",
+        choices=("float32", "bfloat16"),
     )
     batch_size: int | None = setting(
         None, "Examples in a step, over all devices.", at_least=1, at_most=2**20

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import jax
@@ -21,6 +22,7 @@ from seqjax.training.rows import Table
 
 # loss(model, shared, examples, keys) -> (sum, weight), in which padding has no weight.
 Loss = Callable[[Any, Any, Array, Array], tuple[Array, Array]]
+_PRECISIONS: dict[Any, str] = {"float32": "highest", "bfloat16": "BF16_BF16_F32"}
 
 
 class DescentState(NamedTuple):
@@ -49,6 +51,7 @@ class Descent:
     averaging: bool
     feed: ByIndex | FromBuckets
     table: Table | None
+    precision: str | None
     most_steps = 128
 
     @property
@@ -68,9 +71,11 @@ class Descent:
             params = table.held(params) if table else params
             return self.loss(self.skeleton.merge(params, rates), shared, examples, keys)
 
-        if table is None or rows is None:
-            return self._descend(state, numbers, *_mean_gradient(loss, state.params))
-        total, weight, grads = _mean_gradient(loss, table.narrowed(state.params, rows))
+        with jax.default_matmul_precision(self.precision) if self.precision else nullcontext():
+            read = state.params if not table or rows is None else table.narrowed(state.params, rows)
+            total, weight, grads = _mean_gradient(loss, read)
+        if not table or rows is None:
+            return self._descend(state, numbers, total, weight, grads)
         if table.updates == "all":
             grads = table.full_gradient(grads, state.params, rows)
             return self._descend(state, numbers, total, weight, grads)
@@ -116,7 +121,15 @@ def start_descent(
     """`data` is a list of buckets, or anything in which the loss finds examples by their index."""
     skeleton, params, rates = Skeleton.split(model)
     feed = FromBuckets(len(data)) if isinstance(data, list) else ByIndex()
-    descent = Descent(skeleton, loss, Optimizer.of(config), config.average > 0, feed, table)
+    descent = Descent(
+        skeleton,
+        loss,
+        Optimizer.of(config),
+        config.average > 0,
+        feed,
+        table,
+        _PRECISIONS.get(config.precision),
+    )
     numbers = numbers_of(config)
     # Every optimizer's moments start at zero; making them from shapes compiles nothing.
     transformation = descent.optimizer.transformation(numbers, numbers["learning_rate"])

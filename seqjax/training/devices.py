@@ -1,21 +1,22 @@
 """One mesh over all devices, and the ways to run a function on it."""
 
+import contextvars
 import functools
 import math
-import os
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import loky
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from seqjax.files import cache_folder
+from seqjax.training import hosts
 
 AXIS = "batch"
+# The devices of this thread, if not all.
+CHOSEN = contextvars.ContextVar[tuple]("chosen", default=())
 _ALIGNMENT = 64
 # A step's operations are too small to share among threads, so they are scheduled one by one.
 _CPU_OPTIONS: dict[str, Any] = {
@@ -25,27 +26,21 @@ _CPU_OPTIONS: dict[str, Any] = {
 }
 
 
-def use_all_cores() -> None:
-    """Gives JAX a CPU device for each core, and a compilation cache on disk.
-
-    Call it before the first JAX operation. What the user has set in the environment stands.
-    """
-    chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    if not (chosen or "JAX_NUM_CPU_DEVICES" in os.environ):
-        jax.config.update("jax_num_cpu_devices", loky.cpu_count())
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+def mesh() -> Mesh:
+    """Over the devices of all hosts, unless this host, or this thread, works by itself."""
+    every = jax.devices() if hosts.count() > 1 else jax.local_devices()
+    return _mesh_of(tuple(CHOSEN.get() or every))
 
 
 @functools.cache
-def mesh() -> Mesh:
-    return jax.make_mesh((jax.device_count(),), (AXIS,), axis_types=(AxisType.Auto,))
+def _mesh_of(devices: tuple) -> Mesh:
+    return jax.make_mesh((len(devices),), (AXIS,), (AxisType.Auto,), devices=devices)
 
 
 def describe() -> dict[str, Any]:
-    device = jax.devices()[0]
-    return {"platform": device.platform, "kind": device.device_kind, "count": jax.device_count()}
+    device = mesh().devices[0]
+    kind = {"platform": device.platform, "kind": device.device_kind}
+    return kind | {"count": mesh().size, "hosts": hosts.count()}
 
 
 def even_share(batch_size: int) -> int:
@@ -81,29 +76,49 @@ def summed(tree: Any) -> Any:
 
 def replicate(tree: Any) -> Any:
     """Puts the arrays on every device. CPU devices share one copy."""
-    return jax.device_put(jax.tree.map(_aligned, tree), NamedSharding(mesh(), P()))
+    return _placed(jax.tree.map(_aligned, tree), P())
 
 
 def copied(tree: Any) -> Any:
-    """On every device, in memory of its own."""
-    return jax.device_put(tree, NamedSharding(mesh(), P()), may_alias=False)
+    """Replicated arrays, in memory of their own."""
+    return spmd(_copy, (P(),), P())(tree)
+
+
+def _copy(tree: Any) -> Any:
+    return jax.tree.map(jnp.copy, tree)
+
+
+def _placed(tree: Any, spec: P) -> Any:
+    sharding = NamedSharding(mesh(), spec)
+    if hosts.count() == 1:
+        return jax.device_put(tree, sharding)
+
+    def place(array: Any) -> jax.Array:
+        # Each host hands over only its own devices' share.
+        if getattr(array, "sharding", None) == sharding:
+            return array
+        return jax.make_array_from_callback(
+            np.shape(array), sharding, np.asarray(array).__getitem__
+        )
+
+    return jax.tree.map(place, tree)
 
 
 def spmd(function: Callable, inputs: tuple[P, ...], outputs: P, in_place: bool = False) -> Callable:
-    """Compiles `function` to run on each device's share of the arguments.
+    """Compiles `function` to run on each device's share of the arguments. Every host gets all of
+    the result. `in_place` gives it the memory of its first argument."""
+    return _spmd(function, inputs, outputs, in_place, mesh())
 
-    `in_place` gives it the memory of its first argument.
-    """
-    mapped = jax.shard_map(
-        function, mesh=mesh(), in_specs=inputs, out_specs=outputs, check_vma=False
+
+@functools.lru_cache(maxsize=64)
+def _spmd(function: Callable, inputs: tuple, outputs: P, in_place: bool, mesh: Mesh) -> Callable:
+    mapped = jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=outputs, check_vma=False)
+    return jax.jit(
+        mapped,
+        donate_argnums=(0,) * in_place,
+        out_shardings=NamedSharding(mesh, P() if hosts.count() > 1 else outputs),
+        compiler_options=_CPU_OPTIONS if jax.default_backend() == "cpu" else None,
     )
-    options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
-    return jax.jit(mapped, donate_argnums=(0,) * in_place, compiler_options=options)
-
-
-@functools.lru_cache(maxsize=32)
-def _over_examples(function: Callable) -> Callable:
-    return spmd(function, (P(), P(AXIS)), P(AXIS))
 
 
 def map_batches(function: Callable, shared: Any, examples: Any, batch_size: int) -> Any:
@@ -116,9 +131,10 @@ def map_batches(function: Callable, shared: Any, examples: Any, batch_size: int)
     def batch(start: int) -> Any:
         stop = start + size
         rows = slice(start, stop) if stop <= count else np.arange(start, stop).clip(max=count - 1)
-        return jax.tree.map(lambda array: array[rows], examples)
+        return _placed(jax.tree.map(lambda array: array[rows], examples), P(AXIS))
 
-    results = [_over_examples(function)(shared, batch(start)) for start in range(0, count, size)]
+    mapped = spmd(function, (P(), P(AXIS)), P(AXIS))
+    results = [mapped(shared, batch(start)) for start in range(0, count, size)]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
 

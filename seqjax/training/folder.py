@@ -20,9 +20,9 @@ from seqjax.training.config import RunConfig
 
 FORMAT = 1
 # metrics.json is written last and removed first: a run is finished when it has that file.
-_FILES = ("metrics.json", "report.html", "history.csv", "checkpoints", "tensorboard")
+_FILES = ("metrics.json", "report.html", "history.csv", "checkpoints", "tensorboard", "profile")
 _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
-_WITHOUT_EFFECT = ("out", "overwrite", "tensorboard")
+_WITHOUT_EFFECT = ("out", "overwrite", "tensorboard", "profile")
 
 
 def new_folder(name: str) -> Path:

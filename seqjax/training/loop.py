@@ -2,11 +2,8 @@
 
 import dataclasses
 import math
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,12 +14,12 @@ from jaxtyping import Int
 
 from seqjax.direction import sign_of
 from seqjax.errors import Diverged, Interrupted
-from seqjax.training import checkpoints, chunks, devices, progress
+from seqjax.training import checkpoints, chunks, devices, hosts, progress
 from seqjax.training.checkpoints import Position, Snapshot
 from seqjax.training.chunks import Method, StepStats
+from seqjax.training.pace import Pace, caught_signals
 
-SECONDS_BETWEEN_SAVES = 15.0
-SECONDS_A_CHUNK = 0.25
+_PROFILED_STEPS = 8
 _ADVICE = "Try a lower --learning_rate, or a --clip_norm if the task has one."
 
 
@@ -39,6 +36,7 @@ class Job:
     patience: int
     seed: int
     tensorboard: bool = False
+    profile: bool = False
     # For data that does not stay on the devices: from a planned batch to the batch itself.
     load: Callable[[np.ndarray], np.ndarray] | None = None
 
@@ -46,7 +44,7 @@ class Job:
     def of(cls, config: Any, *parts: Any) -> "Job":
         """From a task's resolved config, and the fields up to `validate`."""
         amount = config.epochs, getattr(config, "patience", 0) or 0
-        return cls(*parts, *amount, config.seed, config.tensorboard)  # type: ignore[call-arg]
+        return cls(*parts, *amount, config.seed, config.tensorboard, config.profile)  # type: ignore[call-arg]
 
 
 def fit(job: Job, folder: Path) -> Snapshot:
@@ -55,40 +53,40 @@ def fit(job: Job, folder: Path) -> Snapshot:
     store.mkdir(parents=True, exist_ok=True)
     now = Snapshot(job.state, job.method.weights(job.state), Position())
     now = checkpoints.restore(store, now) or now
-    start, saved_at = time.monotonic() - now.position.seconds, time.monotonic()
-    pace = _Pace(job)
+    if job.profile:
+        _profile(job, folder / "profile")
+    start = time.monotonic() - now.position.seconds
     with (
-        _caught_signals() as signals,
+        caught_signals() as signals,
         progress.progress_bar(job.epochs * len(job.plan(0))) as show,
         progress.tensorboard(folder, now.position.history, job.tensorboard) as record,
     ):
-
-        def save_is_due() -> bool:
-            return bool(signals) or time.monotonic() - saved_at > pace.between_saves
-
+        pace = Pace(job.state, job.method.most_steps, signals)
         try:
             while not _finished(job, now.position):
                 position, history = now.position, now.position.history
                 line = progress.epoch_line(history[-1], job.epochs) if history else ""
                 batches = job.plan(len(history))
-                stretch = _Stretch(job, now, batches[position.epoch_steps :])
-                for stats in stretch.run(pace, until=save_is_due):
+                stretch = _Stretch(job, now.state, position.steps, batches[position.epoch_steps :])
+                for stats in stretch.run(pace):
                     position = _counted(position, stats, time.monotonic() - start)
                     show(position.steps, line)
                 now = Snapshot(stretch.state, now.best, position)
-                if signals:
-                    raise Interrupted(f"Stopped at step {position.steps:,}.", signals[0])
+                if pace.signal:
+                    raise Interrupted(f"Stopped at step {position.steps:,}.", pace.signal)
                 if position.epoch_steps == len(batches):
                     now = _end_epoch(job, now)
                     progress.write_history(folder, now.position.history)
                     progress.log_epoch(now.position.history[-1], job.epochs)
                     record(now.position.history[-1])
-                if save_is_due():
+                if pace.save_is_due:
                     checkpoints.save(store, now)
-                    saved_at = time.monotonic()
+                    pace.saved()
         finally:
             # `now` only ever holds a state whose steps all had a finite loss.
             checkpoints.save(store, now)
+    if late := max(hosts.gathered(max(signals, default=0))):
+        raise Interrupted("Stopped after the last epoch.", late)
     return now
 
 
@@ -97,39 +95,24 @@ def _finished(job: Job, position: Position) -> bool:
     return epochs >= job.epochs or 0 < job.patience <= epochs - position.best_epoch
 
 
-class _Pace:
-    """Sizes chunks so that a signal is seen soon. Their length changes no result."""
-
-    def __init__(self, job: Job) -> None:
-        # A large state takes longer to save, and each chunk needs scratch memory of its size.
-        slowness = max(sum(leaf.nbytes for leaf in jax.tree.leaves(job.state)) / 2.5e7, 1)
-        self.steps, self.most = 1, job.method.most_steps
-        self.seconds = SECONDS_A_CHUNK * min(slowness, 4)
-        self.between_saves = SECONDS_BETWEEN_SAVES * min(slowness, 20)
-
-    def observe(self, steps: int, seconds: float) -> None:
-        fitting = int(steps * self.seconds / max(seconds, 1e-6))
-        self.steps = max(1, min(fitting, 4 * self.steps, self.most))
-
-
 class _Stretch:
     """Training between two snapshots. It works in place, on its own copy of the state."""
 
-    def __init__(self, job: Job, start: Snapshot, batches: np.ndarray) -> None:
-        self.job, self.batches, self.step = job, batches, start.position.steps
-        self.state = devices.copied(start.state)
+    def __init__(self, job: Job, state: Any, step: int, batches: np.ndarray) -> None:
+        self.job, self.batches, self.step = job, batches, step
+        self.state = devices.copied(state)
 
-    def run(self, pace: _Pace, until: Callable[[], bool]) -> Iterator[StepStats]:
+    def run(self, pace: Pace) -> Iterator[StepStats]:
         """Yields each chunk's result once the next has started, so the devices never wait."""
-        running, clock = self._start(pace.steps), time.monotonic()
+        running, clock = self.start(pace.steps), time.monotonic()
         while running:
-            (table, steps), running = running, None if until() else self._start(pace.steps)
+            (table, steps), running = running, None if pace.save_is_due else self.start(pace.steps)
             stats = chunks.read_stats(table, steps)
             pace.observe(steps, time.monotonic() - clock)
             clock = time.monotonic()
             yield stats
 
-    def _start(self, steps: int) -> tuple[Any, int] | None:
+    def start(self, steps: int) -> tuple[Any, int] | None:
         job, chunk, self.batches = self.job, self.batches[:steps], self.batches[steps:]
         if not len(chunk):
             return None
@@ -189,17 +172,9 @@ def _end_epoch(job: Job, now: Snapshot) -> Snapshot:
     return Snapshot(state, best, Position(history, best_epoch, position.steps, position.seconds))
 
 
-@contextmanager
-def _caught_signals() -> Iterator[list[int]]:
-    """Collects Ctrl-C and SIGTERM, so that the loop can stop between chunks and save."""
-    caught: list[int] = []
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in numbers}
-    try:
-        yield caught
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    if caught:
-        raise Interrupted("Stopped after the last epoch.", caught[0])
+def _profile(job: Job, folder: Path) -> None:
+    """Traces a few steps on a copy of the state, once they are compiled."""
+    stretch = _Stretch(job, job.state, 0, job.plan(0)[: 1 + _PROFILED_STEPS])
+    jax.block_until_ready(stretch.start(1))
+    with jax.profiler.trace(folder, create_perfetto_trace=True):
+        jax.block_until_ready(stretch.start(min(_PROFILED_STEPS, job.method.most_steps)))

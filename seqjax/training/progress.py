@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from seqjax.files import write_text
-from seqjax.terminal import note
+from seqjax.terminal import SILENT, note
 
 Row = dict[str, float]
 
@@ -17,7 +17,7 @@ Row = dict[str, float]
 @contextmanager
 def progress_bar(total: int) -> Iterator[Callable[[int, str], None]]:
     """Yields `show(done, text)`, which does nothing unless standard error is a terminal."""
-    if not sys.stderr.isatty():
+    if SILENT.get() or not sys.stderr.isatty():
         yield lambda done, text: None
         return
     from rich import console, progress

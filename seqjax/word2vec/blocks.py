@@ -122,8 +122,8 @@ def _load(slope: Array, scores: Array) -> Array:
 
 
 def _turned(matrix: Array) -> Array:
-    """The transpose, really made. Folded into a small product it takes three times as long."""
-    return jax.lax.optimization_barrier(matrix.T)
+    """The transpose, really made. Folded into a small product it takes a CPU 3 times as long."""
+    return jax.lax.optimization_barrier(matrix.T) if jax.default_backend() == "cpu" else matrix.T
 
 
 def _rows(table: Array, rows: Array) -> Array:

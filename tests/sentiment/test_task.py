@@ -3,6 +3,7 @@ import json
 import shutil
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ from sklearn import linear_model, metrics
 
 import seqjax
 from seqjax.sentiment import baselines, scores, sequence_model
+from seqjax.sentiment.config import SentimentConfig
 from seqjax.training import checkpoints
 
 SMALL = {"embedding": 8, "hidden": 8, "epochs": 12, "learning_rate": 0.03, "word_dropout": 0}
@@ -46,10 +48,10 @@ def test_a_model_learns_and_answers_alike_in_any_batch(reviews, settings):
 
 @pytest.mark.parametrize("name", ["cnn", "last", "attention"])
 def test_padding_changes_no_logit(name):
-    config = seqjax.runs.find_task("sentiment").config(**MODELS[name]).with_model_defaults()
+    config = SentimentConfig(**MODELS[name]).with_model_defaults()
     model, ids = sequence_model.SequenceModel(config, 9, 3), np.array([[2, 1, 5], [0, 0, 0]])
     for param in (model.table, model.head.bias):
-        param.set_value(seqjax.runs.devices.replicate(param.get_value()))
+        param.set_value(jnp.array(param.get_value()))
     np.testing.assert_allclose(model(ids), model(np.pad(ids, ((0, 0), (0, 4)))), atol=1e-6)
 
 

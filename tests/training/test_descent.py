@@ -9,7 +9,7 @@ from flax import nnx
 
 from seqjax.data.batching import shuffled_batches
 from seqjax.errors import Diverged
-from seqjax.training import checkpoints, chunks
+from seqjax.training import checkpoints
 from seqjax.training.config import OptimizerConfig
 from seqjax.training.descent import start_descent
 from seqjax.training.loop import Job, fit
@@ -134,10 +134,9 @@ def test_a_resumed_fit_repeats_no_step(tmp_path):
     assert column(resumed, "train_loss") == column(unbroken, "train_loss")
 
 
-def test_other_numbers_do_not_compile_again(tmp_path):
+def test_other_numbers_do_not_compile_again(tmp_path, compilations):
     first, second = job(), job(learning_rate=0.5, clip_norm=2, beta1=0.1, epochs=3)
     fit(first, tmp_path / "first")
-    before = chunks._compiled(first.method)._cache_size()
+    before = len(compilations)
     fit(second, tmp_path / "second")
-    assert chunks._compiled(second.method) is chunks._compiled(first.method)
-    assert chunks._compiled(second.method)._cache_size() == before
+    assert len(compilations) == before

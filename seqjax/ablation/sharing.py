@@ -1,0 +1,48 @@
+"""Shares an ablation's runs among hosts. Each trains its own, and sends them to the leader."""
+
+import io
+import shutil
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import jax
+
+from seqjax.training import hosts
+from seqjax.training.config import RunConfig
+
+Ended = Iterator[tuple[RunConfig, str]]
+
+
+def among_hosts(configs: Sequence[RunConfig], run_all: Callable[[list], Ended]) -> Ended:
+    """Like `run_all(configs)`. The hosts meet every few runs, so that a kill loses few."""
+    if hosts.count() == 1:
+        yield from run_all(list(configs))
+        return
+    count, index = hosts.count(), hosts.index()
+    size = 2 * count * jax.local_device_count()
+    for start in range(0, len(configs), size):
+        some = configs[start : start + size]
+        with hosts.alone():
+            failures = dict(run_all(list(some[index::count])))
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            for config in failures if index else ():
+                for file in Path(config.out).rglob("*"):
+                    archive.write(file, f"{some.index(config)}/{file.relative_to(config.out)}")
+        sent = hosts.exchange(packed.getvalue())
+        ends = hosts.gathered([[some.index(config), why] for config, why in failures.items()])
+        for host in range(count) if index == 0 else ():
+            for place, failure in ends[host]:
+                if host:
+                    _unpack(sent[host], str(place), Path(some[place].out))
+                yield some[place], failure
+
+
+def _unpack(packed: bytes, name: str, out: Path) -> None:
+    scratch = out.with_name(f".partial-{out.name}")
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        archive.extractall(scratch, [n for n in archive.namelist() if n.startswith(f"{name}/")])
+    shutil.rmtree(out, ignore_errors=True)
+    (scratch / name).rename(out)
+    shutil.rmtree(scratch)

@@ -1,0 +1,83 @@
+"""`--tpu=NAME --zone=ZONE COMMAND ...`: the command as a worker must spell it, with its files."""
+
+import itertools
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from seqjax.cells.config import is_own_cell
+from seqjax.cli.comparing import AblateFlags, parse_arm
+from seqjax.cli.flags import parse
+from seqjax.cloud.config import TpuConfig
+from seqjax.cloud.gcloud import Tpu
+from seqjax.cloud.job import Job, run_on
+from seqjax.data.sources import locate, named_set, paths_in
+from seqjax.errors import UserError, listing
+from seqjax.settings import spell, split_list
+from seqjax.tasks import TASKS, Task, find_task
+
+_OWN_FLAGS = ("--tpu", "--zone", "--project")
+
+
+def is_asked_for(arguments: Sequence[str]) -> bool:
+    return any(argument.partition("=")[0] == "--tpu" for argument in arguments)
+
+
+def run(arguments: Sequence[str]) -> int:
+    own = [a for a in arguments if a.partition("=")[0] in _OWN_FLAGS or a == "--dry_run"]
+    tpu, rest = TpuConfig(**parse(own, TpuConfig).typed), [a for a in arguments if a not in own]
+    command = rest[: 2 if rest[:1] == ["ablate"] else 1]
+    if not command or command[-1] not in TASKS:
+        raise UserError(
+            f"On a TPU, run one of {listing(TASKS)}, or ablate one. To resume, give it again."
+        )
+    task, is_ablation = find_task(command[-1]), len(command) == 2
+    parsed = parse(rest[len(command) :], task.config, *[AblateFlags] * is_ablation)
+    for stray in parsed.positional:
+        raise UserError(f"Unexpected argument {stray}. Give a file as --data=FILE.")
+    if not is_ablation:
+        task.config.create(parsed.typed, parsed.recipe)
+    mover, given = _Mover(task), parsed.recipe | parsed.typed
+    words = mover.flags(parsed.typed)
+    if recipe := mover.flags(parsed.recipe):
+        # A flag file's flags may be dropped, where typed ones may not. So they stay in one.
+        mover.files["inputs/recipe.flags"] = "\n".join(recipe) + "\n"
+        words.insert(0, "--flagfile=inputs/recipe.flags")
+    job = Job([*command, *words], mover.files, given.get("out", ""), given.get("overwrite", False))
+    return run_on(Tpu(tpu), job)
+
+
+class _Mover:
+    """Spells flags so that the files that they name are under inputs/, and collects those."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.files = task, dict[str, Path | str]()
+
+    def flags(self, values: Mapping[str, Any]) -> list[str]:
+        return [
+            f"--{name}={self._value(name, item)}"
+            for name, value in sorted(values.items())
+            for item in (value if isinstance(value, list) else [spell(value)])
+            if name != "out"
+        ]
+
+    def _value(self, name: str, value: str) -> str:
+        if name == "vary":
+            flag, _, values = value.partition("=")
+            return f"{flag}={spell([self._value(flag.lstrip('-'), v) for v in split_list(values)])}"
+        if name == "arm":
+            arm, flags = parse_arm(self.task, value)
+            return f"{arm}:{shlex.join(self.flags(flags))}"
+        if name == "model" and is_own_cell(value):
+            file, _, cell = value.rpartition(":")
+            return f"{self._moved(file)}:{cell}"
+        if name in self.task.inputs and value and not named_set(value) and value[:5] != "tfds:":
+            moved = [self._moved(path) for path in paths_in(value)]
+            return spell(moved) if moved[1:] else moved[0]
+        return value
+
+    def _moved(self, text: str) -> str:
+        path = locate(text, folders=True).resolve()
+        names = (f"inputs/{number}/{Path(text).name or path.name}" for number in itertools.count())
+        return next(name for name in names if self.files.setdefault(name, path) == path)

@@ -1,0 +1,1 @@
+"""Running a command on a Cloud TPU VM that already exists."""

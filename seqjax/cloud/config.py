@@ -1,0 +1,21 @@
+"""Where a command is to run."""
+
+import dataclasses
+import re
+
+from seqjax.errors import UserError
+from seqjax.settings import Settings, setting
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TpuConfig(Settings):
+    title = "Cloud TPU"
+
+    tpu: str = setting("", "The name of a TPU VM that is running.")
+    zone: str = setting("", "Its zone.")
+    project: str = setting("", "Its project, if that is not gcloud's own.")
+    dry_run: bool = setting(False, "Print the gcloud commands, and run none.")
+
+    def check(self) -> None:
+        if not re.fullmatch(r"\w[\w.@-]*", self.tpu) or not self.zone:
+            raise UserError("Give the TPU first: ./launch.sh --tpu=NAME --zone=ZONE COMMAND ...")

@@ -1,0 +1,112 @@
+"""Sends a command to every worker of a TPU, follows it, and brings its run folder back."""
+
+import dataclasses
+import hashlib
+import io
+import re
+import shlex
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+from seqjax.cloud.gcloud import Tpu
+from seqjax.errors import UserError
+from seqjax.terminal import note
+
+_PROJECT = Path(__file__).parents[2]
+_CODE = ("seqjax", "launch.sh", "pyproject.toml", "constraints.txt", "README.md")
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    # As a worker is to run them, in the job's folder, less --out.
+    arguments: list[str]
+    # By their names there: local files and folders, and texts.
+    files: dict[str, Path | str]
+    out: str
+    overwrite: bool
+
+    @property
+    def hash(self) -> str:
+        return _hashed([self.arguments, [str(file) for file in self.files.values()]])
+
+
+def run_on(tpu: Tpu, job: Job) -> int:
+    """Returns the command's exit status. A job is known by its --out."""
+    if not (_PROJECT / "launch.sh").exists():
+        raise UserError("--tpu sends the project's code, so run it from a clone: ./launch.sh --tpu")
+    out, is_local = job.out or f"runs/tpu-{job.hash}", "://" not in job.out
+    home = f"seqjax-jobs/{_hashed(str(Path(out).expanduser().resolve()) if is_local else out)}"
+    worker, several = f"bash {home}/worker.sh", tpu.count_workers() > 1
+
+    def state() -> list[str]:
+        said = tpu.ssh("0", f"[ ! -e {home}/command-hash ] || {worker} state", capture=True)
+        found = re.search(r"seqjax-state (.*)", said)
+        return found[1].split() if found else ["idle", "", "0"]
+
+    now, command, *_ = state()
+    if now == "running" and command != job.hash:
+        raise UserError(f"Another command is running on the TPU with --out={out}. Give another.")
+    with tempfile.TemporaryDirectory() as scratch:
+        if now == "idle" or command != job.hash:
+            _bundle(job, Path(out).expanduser(), Path(scratch, "job.tar.gz"))
+            sent = home.replace("/", "-") + ".tar.gz"
+            tpu.send(f"{scratch}/job.tar.gz", sent)
+            unpack = f"rm -rf {home}/{{inputs,new-code,earlier-run}} && mkdir -p {home}"
+            tpu.ssh("all", f"{unpack} && tar -xzf {sent} -C {home} && {worker} install")
+            flags = [f"--out={'run' if is_local else out}", "--device=tpu"] + [
+                "--distributed"
+            ] * several
+            tpu.ssh("all", f"{worker} start {shlex.join([*job.arguments, *flags])}")
+        else:
+            note("Attaching to the job that this command started.")
+        note("Ctrl-C leaves the job running. The same command attaches to it again.")
+        tpu.ssh("0", f"{worker} follow")
+        status = (state() + ["1"])[2]
+        if is_local:
+            tpu.ssh("0", f"{worker} pack")
+            tpu.fetch(f"{home}/run.tar.gz", f"{scratch}/run.tar.gz")
+            if not tpu.config.dry_run:
+                _bring_back(Path(scratch), Path(out).expanduser(), job.overwrite)
+        tpu.ssh("0", f"{worker} fetched")
+    return int(status)
+
+
+def _bundle(job: Job, out: Path, path: Path) -> None:
+    files = {f"new-code/{name}": _PROJECT / name for name in _CODE} | job.files
+    files |= {"worker.sh": Path(__file__).with_name("worker.sh"), "command-hash": job.hash}
+    # With it a new TPU carries on what an old one began.
+    files |= {"earlier-run": out} if out.is_dir() else {}
+    with tarfile.open(path, "w:gz", compresslevel=1, dereference=True) as archive:
+        for name, content in files.items():
+            if isinstance(content, Path):
+                archive.add(content, name, filter=lambda f: None if "__pycache__" in f.name else f)
+            else:
+                entry = tarfile.TarInfo(name)
+                entry.size = len(content.encode())
+                archive.addfile(entry, io.BytesIO(content.encode()))
+
+
+def _bring_back(scratch: Path, out: Path, overwrite: bool) -> None:
+    shutil.unpack_archive(scratch / "run.tar.gz", scratch, filter="data")
+    theirs, ours = scratch / "run/config.json", out / "config.json"
+    if not any((scratch / "run").iterdir()):
+        return
+    if (
+        ours.exists()
+        and not overwrite
+        and (not theirs.exists() or theirs.read_bytes() != ours.read_bytes())
+    ):
+        note(f"{out} holds another run by now, and is left as it is.")
+        out = out.with_name(f"{out.name}-from-tpu")
+    # Checkpoints of one number may differ in their files, so they cannot be merged.
+    for folder in (scratch / "run").rglob("checkpoints"):
+        shutil.rmtree(out / folder.relative_to(scratch / "run"), ignore_errors=True)
+    (out / "metrics.json").unlink(missing_ok=True)
+    shutil.copytree(scratch / "run", out, dirs_exist_ok=True)
+    note(f"Brought the run back to {out}")
+
+
+def _hashed(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:12]

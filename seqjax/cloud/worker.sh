@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# What a TPU worker does for a job: worker.sh ACTION [ARGUMENTS]. It lies in the job's folder.
+# Every action may be done twice.
+set -euo pipefail
+cd "$(dirname "$0")"
+export PATH=$PATH:$HOME/.local/bin
+code=$PWD/../code
+
+is_running() { ! flock --nonblock running.lock true; }
+
+case $1 in
+state)
+    if is_running; then state=running; elif [ -e status ]; then state=ended; else state=idle; fi
+    echo "seqjax-state $state $(cat command-hash) $(cat status 2>/dev/null)"
+    ;;
+install)
+    # TPU images may have an older Python than seqjax needs. uv brings its own.
+    command -v uv >/dev/null || python3 -m pip install --quiet --user uv
+    mkdir -p "$code"
+    rm -rf "$code/seqjax"
+    cp -R new-code/. "$code"
+    [ -e run ] || [ ! -e earlier-run ] || mv earlier-run run
+    "$code/launch.sh" help --device=tpu >/dev/null
+    rm -f status started
+    ;;
+start)
+    [ ! -e started ] || exit 0
+    touch started
+    : >log
+    # The job inherits the lock, and holds it until it ends, however it ends.
+    exec 9>running.lock
+    flock 9
+    nohup setsid bash worker.sh run "${@:2}" >log 2>&1 </dev/null &
+    ;;
+run)
+    status=0
+    "$code/launch.sh" "${@:2}" || status=$?
+    echo "$status" >status
+    ;;
+follow)
+    flock running.lock true &
+    tail --lines=+1 --follow --sleep-interval=0.2 --pid=$! log
+    ;;
+pack)
+    mkdir -p run
+    tar --create --gzip --file=run.tar.gz --exclude=.lock run
+    ;;
+fetched) rm -f status run.tar.gz ;;
+esac

@@ -1,0 +1,46 @@
+"""Sets JAX up for this machine. Importing the library does none of this."""
+
+import os
+from typing import Any
+
+import jax
+import loky
+
+from seqjax import terminal
+from seqjax.errors import UserError
+from seqjax.files import cache_folder
+from seqjax.training import hosts
+from seqjax.training.config import MachineConfig
+
+# Each device holds a copy of the model. XLA's own threads use the cores beyond these.
+_MOST_CPU_DEVICES = 8
+
+
+def use_all_cores() -> None:
+    """Gives JAX a CPU device for each core, up to 8, and a compilation cache on disk.
+
+    Call it before the first JAX operation. What the user has set in the environment stands.
+    """
+    chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if not (chosen or "JAX_NUM_CPU_DEVICES" in os.environ):
+        jax.config.update("jax_num_cpu_devices", min(loky.cpu_count(), _MOST_CPU_DEVICES))
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def use_machine(**settings: Any) -> None:
+    """`use_all_cores`, and then what the flags device, distributed, coordinator... ask for."""
+    machine = MachineConfig(**settings)
+    use_all_cores()
+    if machine.device == "cpu":
+        os.environ["JAX_PLATFORMS"] = "cpu"  # An ablation's workers read it too.
+        jax.config.update("jax_platforms", "cpu")
+    if machine.distributed or machine.coordinator:
+        hosts.join(machine)
+        terminal.SILENT.set(hosts.index() > 0)
+    if machine.device not in (None, "cpu") and jax.default_backend() != machine.device:
+        raise UserError(
+            f"--device={machine.device}, but JAX finds only a {jax.default_backend()}. If there is "
+            f"one, install JAX for it: pip install 'seqjax[{machine.device}]'"
+        )

@@ -1,0 +1,62 @@
+import json
+import os
+import shlex
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+import seqjax
+
+TPU = "--tpu=pod", "--zone=z"
+ODD = """it's "odd" $HOME; `x`"""
+
+
+@pytest.fixture
+def calls(tmp_path, monkeypatch):
+    folder = tmp_path / "stand-in"
+    folder.mkdir()
+    for name in ("gcloud", "uv"):
+        code = Path(__file__).with_name("stand_in.py").read_text()
+        (folder / name).write_text(f"#!{sys.executable}\n{code}")
+        (folder / name).chmod(0o755)
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("PORT", str(free.getsockname()[1]))
+    monkeypatch.setenv("STAND_IN", str(folder))
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    return lambda: [json.loads(line) for line in (folder / "calls").read_text().splitlines()]
+
+
+def test_a_job_outlives_its_connection_and_comes_back(launch, calls, reviews, tmp_path):
+    reviews.rename(columns={"stars": ODD}).to_csv(tmp_path / f"{ODD}.csv", index=False)
+    Path("my.flags").write_text(f"--data={tmp_path / ODD}.csv\n--pooling=max\n--epochs=2\n")
+    command = *TPU, "sentiment", "--flagfile=my.flags", f"--label={ODD}", f"--out=runs/{ODD}"
+    dropped = launch(*command, env={"DROP": "yes"})
+    assert dropped.wait(60) == 1 and "same command" in dropped.stderr.read()
+    again = launch(*command)
+    notes = again.communicate(timeout=120)[1]
+    assert again.returncode == 0 and "Attaching" in notes and "on 2 hosts" in notes, notes
+    assert sum(" start " in " ".join(call) for call in calls()) == 1
+    run = seqjax.load(f"runs/{ODD}")
+    assert run.config.label == ODD and run.predict(["great"]).label[0] == "good"
+
+
+def test_a_dry_run_prints_the_commands_and_moves_the_files_of_every_arm(cli, calls):
+    for name in ("a.csv", "v 1.txt", "cell.py"):
+        Path(name).touch()
+    arms = f"--vary=vectors={Path('v 1.txt').absolute()}", "--arm=own:--model=cell.py:mine"
+    status, output, _ = cli(*TPU, "--dry_run", "ablate", "sentiment", *arms, data="a.csv")
+    commands = [shlex.split(line) for line in output.splitlines()]
+    assert status == 0 and {words[4] for words in commands} == {"describe", "ssh", "scp"}
+    (start,) = (shlex.split(word) for words in commands for word in words if " start " in word)
+    moved = {"--vary=vectors=inputs/0/v 1.txt", "--arm=own:--model=inputs/0/cell.py:mine"}
+    assert moved | {"--data=inputs/0/a.csv", "--device=tpu"} <= set(start)
+    assert not Path("stand-in/calls").exists()
+
+
+def test_a_mistake_is_found_before_anything_is_sent(cli, calls):
+    assert "no file gone.csv" in cli(*TPU, "sentiment", data="gone.csv")[2]
+    assert "at least 1" in cli(*TPU, "forecast", hidden=0)[2]
+    assert not Path("stand-in/calls").exists()

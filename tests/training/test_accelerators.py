@@ -1,0 +1,105 @@
+"""What can be shown of GPUs and TPUs without one."""
+
+import shutil
+import signal
+from pathlib import Path
+
+import fsspec
+import jax
+import pytest
+
+import seqjax
+from seqjax.ablation import study, workers
+from seqjax.errors import Interrupted
+from seqjax.training import devices, progress, remote
+
+
+@pytest.fixture
+def jobs(weather, tiny, reviews, topics):
+    text = {"data": reviews, "epochs": 1, "dropout": 0.1, "hidden": 4}
+    return {
+        "forecast": ("forecast", tiny | {"data": weather, "strategy": "encoder_decoder"}),
+        "bow": ("sentiment", text),
+        "lstm": ("sentiment", text | {"model": "lstm", "embedding": 4, "sparse_updates": True}),
+        "word2vec": ("word2vec", {"data": topics, "epochs": 1, "dimension": 4, "model": "cbow"}),
+    }
+
+
+@pytest.mark.parametrize("name", ["forecast", "bow", "lstm", "word2vec"])
+def test_training_and_prediction_lower_for_tpu_and_cuda(jobs, name, monkeypatch):
+    calls, real = {}, devices.spmd
+
+    def spy(function, *specs, **options):
+        def call(*arguments):
+            shapes = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), arguments)
+            calls[function] = specs, shapes
+            return real(function, *specs, **options)(*arguments)
+
+        return call
+
+    monkeypatch.setattr(devices, "spmd", spy)
+    task, settings = jobs[name]
+    seqjax.train(task, **settings)
+    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
+    texts = []
+    for function, (specs, shapes) in calls.items():
+        # A new function, so that nothing traced for the CPU is used again.
+        fresh = real(lambda *arguments, function=function: function(*arguments), *specs)
+        exported = jax.export.export(fresh, platforms=["tpu", "cuda"])(*shapes)
+        texts.append(exported.mlir_module())
+    assert len(texts) >= 3 and any("all_reduce" in text for text in texts)
+    assert not any("callback" in text or "optimization_barrier" in text for text in texts)
+
+
+@pytest.mark.parametrize("name", ["bow", "lstm"])
+def test_the_number_of_devices_changes_only_rounding(jobs, name):
+    task, settings = jobs[name]
+    both = seqjax.train(task, **settings, batch_size=7)
+    token = devices.CHOSEN.set(tuple(jax.devices()[:1]))
+    try:
+        one = seqjax.train(task, **settings, batch_size=7)
+        on_one = seqjax.load(both.path).predict(["a great film"]).good[0]
+    finally:
+        devices.CHOSEN.reset(token)
+    assert one.record["devices"]["count"] == 1
+    assert one.metrics["valid"]["loss"] == pytest.approx(both.metrics["valid"]["loss"], rel=1e-3)
+    assert on_one == pytest.approx(both.predict(["a great film"]).good[0], abs=1e-5)
+
+
+def test_bfloat16_is_near_float32_and_a_trace_changes_nothing(weather, tiny):
+    runs = [
+        seqjax.train("forecast", data=weather, **tiny, **settings)
+        for settings in ({}, {"profile": True}, {"precision": "bfloat16"})
+    ]
+    plain, traced, rounded = (run.metrics["valid"]["mae"] for run in runs)
+    assert plain == traced != rounded == pytest.approx(plain, rel=0.02)
+    assert list(runs[1].path.glob("profile/**/*.xplane.pb"))
+
+
+def test_a_missing_accelerator_is_an_error(cli):
+    status, _, notes = cli("forecast", device="tpu")
+    assert status == 2 and "--device=tpu, but JAX finds only" in notes and not Path("runs").exists()
+
+
+def test_a_run_at_an_address_is_carried_on_from_there(weather, tiny, monkeypatch):
+    out, settings = "memory://bucket/a run", tiny | {"data": weather}
+    with monkeypatch.context() as patch, pytest.raises(Interrupted, match="memory://bucket"):
+        patch.setattr(progress, "log_epoch", lambda *_: signal.raise_signal(signal.SIGTERM))
+        seqjax.train("forecast", out=out, **settings)
+    shutil.rmtree(remote.local_folder(out))
+    assert seqjax.load(out).predict(weather).shape == (4, 2)
+    seqjax.load(out).resume(weather)
+    shutil.rmtree(remote.local_folder(out))
+    assert seqjax.load(out).metrics["test"] == seqjax.train("forecast", **settings).metrics["test"]
+    kept = {
+        name.split("/")[4] for name in fsspec.filesystem("memory").find("bucket/a run/checkpoints")
+    }
+    assert len(kept) == 1
+
+
+def test_an_ablation_gives_each_device_a_thread_as_on_a_tpu(weather, tiny, monkeypatch):
+    monkeypatch.setattr(study, "run_all", workers.in_threads)
+    results = seqjax.ablate("forecast", data=weather, seeds=3, **tiny)
+    runs, alone = results.outcomes[0].runs, seqjax.train("forecast", data=weather, seed=2, **tiny)
+    assert [run.record["devices"]["count"] for run in runs] == [1, 1, 1]
+    assert runs[2].metrics["test"]["mae"] == pytest.approx(alone.metrics["test"]["mae"], rel=1e-3)

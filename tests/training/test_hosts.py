@@ -1,0 +1,72 @@
+"""Two real processes on loopback. Their coordinator is always named: nothing is detected."""
+
+import json
+import signal
+import socket
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import seqjax
+
+ONE_CPU = {"JAX_NUM_CPU_DEVICES": "1", "JAX_PLATFORMS": "cpu"}
+
+
+@pytest.fixture
+def two_hosts(launch):
+    def start(*arguments, second=(), **flags):
+        with socket.socket() as free:
+            free.bind(("127.0.0.1", 0))
+            flags |= {"coordinator": f"127.0.0.1:{free.getsockname()[1]}", "hosts": 2}
+        each = flags, flags | dict(second)
+        return [launch(*arguments, env=ONE_CPU, host=host, **each[host]) for host in (0, 1)]
+
+    return start
+
+
+def wait_for_an_epoch(out, after=0):
+    deadline, history = time.monotonic() + 90, Path(out, "history.csv")
+    while not history.exists() or len(history.read_text().splitlines()) <= after + 1:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_two_hosts_stopped_and_killed_end_as_one_process_does(two_hosts, weather_csv, tiny):
+    flags = tiny | {"data": weather_csv, "epochs": 150, "patience": 0, "learning_rate": 1e-3}
+    leader, other = two_hosts("forecast", out="run", **flags)
+    wait_for_an_epoch("run")
+    other.send_signal(signal.SIGTERM)
+    assert leader.wait(20) == other.wait(20) == 128 + signal.SIGTERM
+
+    done = len(pd.read_csv("run/history.csv"))
+    leader, other = two_hosts("forecast", out="run", **flags)
+    wait_for_an_epoch("run", after=done)
+    other.kill()
+    assert leader.wait(60) != 0 and not Path("run/metrics.json").exists()
+
+    leader, other = two_hosts("forecast", out="run", second={"out": "unused"}, **flags)
+    assert leader.wait(90) == other.wait(20) == 0
+    assert "ridge" in leader.stdout.read() and "ridge" not in other.stdout.read()
+    assert "Running" not in other.stderr.read() and not Path("unused").exists()
+    run, alone = seqjax.load("run"), seqjax.train("forecast", **flags)
+    assert run.record["devices"]["hosts"] == 2
+    assert run.metrics["test"]["mae"] == pytest.approx(alone.metrics["test"]["mae"], rel=1e-3)
+
+
+def test_a_mistake_on_one_host_stops_both(two_hosts, weather_csv, tiny):
+    leader, other = two_hosts("forecast", data=weather_csv, second={"data": "gone.csv"}, **tiny)
+    assert leader.wait(60) == other.wait(20) == 2
+    assert "On host 1: There is no file gone.csv" in leader.stderr.read()
+
+
+def test_an_ablation_is_shared_and_ends_up_with_the_leader(two_hosts, reviews):
+    reviews.to_csv("a.csv", index=False)
+    flags = {"data": "a.csv", "vary": "ngrams=1,2", "seeds": 2, "epochs": 2, "workers": 1}
+    leader, other = two_hosts("ablate", "sentiment", out="study", **flags)
+    assert leader.wait(120) == other.wait(20) == 0
+    assert list(pd.read_csv("study/results.csv").status) == ["ok"] * 4
+    for record in Path("study").rglob("config.json"):
+        assert json.loads(record.read_text())["devices"]["count"] == 1
+        assert len(seqjax.load(record.parent).predict(["great"])) == 1
