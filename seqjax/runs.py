@@ -61,7 +61,9 @@ class Run:
     def table(self) -> Table:
         return score_table(self.config.model, self.metrics, self.task.shown)
 
-    def predict(self, data: Any, **options: Any) -> Any:
+    def predict(self, data: Any = None, **options: Any) -> Any:
+        if data is None and "prompt" not in self.task.options:
+            raise UserError("Give the file with --data=FILE.")
         return self._predictor.predict(data, **self._checked(options))
 
     def evaluate(self, data: Any, **options: Any) -> dict[str, Any]:

@@ -32,6 +32,11 @@ def setting(default: Any, help: str, *, choices: Sequence[str] = (), **limits: f
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def changed(group: Any, name: str, default: Any) -> Any:
+    """A group's field, with another default."""
+    return dataclasses.field(default=default, metadata=group.__dataclass_fields__[name].metadata)
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
     """A group of settings. A task's config inherits from the groups that it takes."""

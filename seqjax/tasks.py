@@ -7,8 +7,10 @@ from typing import Any
 
 from seqjax.errors import UserError, listing, suggestion
 from seqjax.forecast.config import ForecastConfig
+from seqjax.lm.config import LmConfig, SamplingConfig
 from seqjax.sentiment.config import SentimentConfig
 from seqjax.training.config import RunConfig
+from seqjax.translate.config import SearchConfig, TranslateConfig
 from seqjax.word2vec.config import Word2VecConfig
 
 
@@ -70,6 +72,26 @@ TASKS = {
         shown=("analogies", "word_pairs", "loss"),
         options=("encoding", "text"),
         results=("vectors.txt",),
+    ),
+    "lm": Task(
+        "lm",
+        "Train a language model, and write with it.",
+        LmConfig,
+        inputs=("data", "valid_data", "test_data"),
+        reading=("encoding", "text"),
+        shown=("loss", "perplexity"),
+        options=("encoding", "text", *SamplingConfig.names()),
+        results=("samples.txt",),
+    ),
+    "translate": Task(
+        "translate",
+        "Train a translator on pairs of sentences.",
+        TranslateConfig,
+        inputs=("data", "valid_data", "test_data"),
+        reading=("encoding", "source", "target"),
+        shown=("bleu", "chrf"),
+        options=("encoding", "text", "source", "target", "include_seen", *SearchConfig.names()),
+        results=("translations.txt",),
     ),
 }
 

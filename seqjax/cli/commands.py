@@ -8,16 +8,20 @@ from typing import Any
 from seqjax.cli.flags import Parsed
 from seqjax.errors import UserError
 from seqjax.files import to_json, write_text
+from seqjax.lm.config import SamplingConfig
 from seqjax.settings import Settings, setting
 from seqjax.tasks import Task
-from seqjax.terminal import SILENT, note
+from seqjax.terminal import SILENT, note, printable
+from seqjax.translate.config import SearchConfig, SidesConfig
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class OpenFlags(Settings):
     title = "Flags"
 
-    data: str = setting("", "The data file. resume needs it only if the file has moved.")
+    data: str = setting(
+        "", "The data file; - is standard input. resume needs it only if the file has moved."
+    )
     model: str = setting("", "For a run of your own cell, FILE.py:NAME again.")
 
 
@@ -33,7 +37,7 @@ class ResumeFlags(OpenFlags):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PredictFlags(OpenFlags):
+class UseFlags(OpenFlags):
     title = "Reading and writing"
 
     out: str = setting("", "Write the result to this file, not to standard output.")
@@ -45,7 +49,12 @@ class PredictFlags(OpenFlags):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class EvaluateFlags(PredictFlags):
+class PredictFlags(SamplingConfig, SearchConfig, UseFlags):
+    pass
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EvaluateFlags(SearchConfig, SidesConfig, UseFlags):
     title = "Scoring"
 
     label: str = setting("", "sentiment: the column of the labels, if it is not the run's.")
@@ -70,16 +79,23 @@ def resume(parsed: Parsed) -> None:
 
 def predict(parsed: Parsed) -> None:
     flags, _ = PredictFlags.create(parsed.typed, parsed.recipe)
-    options = _options(flags, flags.out)
-    table = _open(parsed, flags).predict(flags.data, **options)
+    options, run = _options(parsed, flags, flags.out), _open(parsed, flags)
+    piped = "-" if run.task.name in ("sentiment", "translate") and not sys.stdin.isatty() else None
+    result = run.predict(flags.data or piped, **options)
     from seqjax.data.writing import to_csv
 
-    _deliver(to_csv(table), flags.out)
+    lines = [result] if isinstance(result, str) else result
+    _deliver(
+        "".join(f"{line}\n" for line in lines) if isinstance(lines, list) else to_csv(result),
+        flags.out,
+    )
 
 
 def evaluate(parsed: Parsed) -> None:
     flags, _ = EvaluateFlags.create(parsed.typed, parsed.recipe)
-    options = _options(flags, flags.out, flags.forecasts)
+    if not flags.data:
+        raise UserError("Give the file with --data=FILE.")
+    options = _options(parsed, flags, flags.out, flags.forecasts)
     _deliver(to_json(_open(parsed, flags).evaluate(flags.data, **options)), flags.out)
 
 
@@ -98,17 +114,14 @@ def _open(parsed: Parsed, flags: OpenFlags) -> Any:
     return start_jax(parsed).load(parsed.positional[0], flags.model)
 
 
-def _options(flags: PredictFlags, *outputs: str) -> dict[str, Any]:
-    if not flags.data:
-        raise UserError("Give the file with --data=FILE.")
+def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
     for output in (Path(output) for output in outputs if output):
         if output.resolve() == Path(flags.data).resolve():
             raise UserError(f"Writing to {output} would replace the data. Give another file.")
         if output.is_dir() or not output.parent.is_dir():
             raise UserError(f"Cannot write to {output}. Give a file in a folder that exists.")
-    return {
-        name: v for name, v in vars(flags).items() if v and name not in ("data", "model", "out")
-    }
+    given = {*parsed.typed, *parsed.recipe} - {"data", "model", "out"}
+    return {name: getattr(flags, name) for name in given}
 
 
 def _deliver(text: str, out: str) -> None:
@@ -117,7 +130,7 @@ def _deliver(text: str, out: str) -> None:
     if out:
         write_text(Path(out), text)
     else:
-        sys.stdout.write(text)
+        sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
 
 
 def _show(run: Any) -> None:

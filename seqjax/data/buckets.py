@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Int
 
 MOST_SHAPES = 6
-_WIDTH_STEP, _ROWS_STEP = 8, 64
+_WIDTH_STEP, _ROWS_STEP = 2, 64
 
 
 class Group(NamedTuple):

@@ -6,6 +6,9 @@ from seqjax.errors import UserError
 from seqjax.settings import Settings, setting, spell
 
 PARTS = ("train", "valid", "test")
+# What people call them.
+SPLIT_NAMES = {"train": "train", "test": "test"}
+SPLIT_NAMES |= dict.fromkeys(["val", "valid", "validation", "dev"], "valid")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -47,6 +47,10 @@ class Ragged:
         kept = pc.list_slice(self._lists(), 0, longest).flatten()
         return Ragged(kept.to_numpy(), np.minimum(self.lengths, longest))
 
+    def reversed(self) -> "Ragged":
+        """Each row from its end."""
+        return Ragged(self.values[::-1].copy(), self.lengths[::-1])[::-1]
+
     def where(self, kept: Bool[np.ndarray, " value"]) -> "Ragged":
         return Ragged(self.values[kept], np.diff(np.append(0, kept.cumsum())[self.offsets]))
 

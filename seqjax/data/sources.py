@@ -25,6 +25,8 @@ class Named:
     sha256: str = ""
     # For an archive of many files: the folder in it that holds the set.
     folder: str = ""
+    # For a set of several files under `url`: each one's name and SHA-256.
+    parts: tuple[tuple[str, str], ...] = ()
 
 
 NAMED = {
@@ -66,13 +68,36 @@ NAMED = {
         "6f9487a6fe5b420b7ca9afb0d7c078e37c1d1b4e/data/tinyshakespeare/input.txt",
         sha256="86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed",
     ),
+    "multi30k": Named(
+        "multi30k",
+        url="https://raw.githubusercontent.com/multi30k/dataset/"
+        "a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/",
+        parts=(
+            ("train.de.gz", "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6"),
+            ("train.en.gz", "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f"),
+            ("val.de.gz", "f0cba2f995189cf5770f29a8a9a537a3ad3f51657ad873405082ff6863a5e75a"),
+            ("val.en.gz", "14f7d25ddd868909a9213e361768460edcacdd6ab9d1e77b92560dc10c10dc28"),
+            (
+                "test_2016_flickr.de.gz",
+                "9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8",
+            ),
+            (
+                "test_2016_flickr.en.gz",
+                "611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9",
+            ),
+        ),
+    ),
 }
 
 
 def named_set(data: str) -> Named | None:
     """The data set that `data` names. A file of that name comes first, or a set's own folder."""
     named = NAMED.get(data)
-    return None if Path(data).is_file() or named and named.folder and Path(data).is_dir() else named
+    return (
+        None
+        if Path(data).is_file() or named and (named.folder or named.parts) and Path(data).is_dir()
+        else named
+    )
 
 
 def locate(data: str, folders: bool = False) -> Path:
@@ -132,6 +157,10 @@ def _download(name: str, named: Named) -> Path:
     import pooch
 
     path = cache_folder() / "data" / named.file
+    for file, sha256 in named.parts:
+        _download(name, Named(f"{named.file}/{file}", url=named.url + file, sha256=sha256))
+    if named.parts:
+        return path
     if not path.exists():
         note(f"Downloading {name} from {named.url}")
     pooch.get_logger().setLevel("WARNING")

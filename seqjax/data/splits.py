@@ -58,6 +58,19 @@ def make_split(
     return split
 
 
+def unseen(texts: Sequence[str], seen: Keys, include_seen: bool, notes: list[str]) -> np.ndarray:
+    """The rows that a run may be scored on."""
+    is_seen = np.isin(text_keys(texts), seen) & (not include_seen)
+    if is_seen.all():
+        raise UserError(
+            "The run has learned from these texts, so scores on them would flatter it. Give "
+            "others, or --include_seen."
+        )
+    if is_seen.any():
+        notes.append(f"{count(is_seen.sum(), 'text')} used in fitting, and so not scored")
+    return np.flatnonzero(~is_seen)
+
+
 def _dealt(keys: Keys, strata: np.ndarray, shares: Mapping[str, float], seed: int) -> np.ndarray:
     distinct, group = np.unique(keys, return_inverse=True)
     stratum = np.full(len(distinct), strata.max(initial=0))

@@ -10,7 +10,7 @@ from seqjax.forecast.intervals import Multiples, quantiles_of
 from seqjax.forecast.model import Model
 from seqjax.report.plots import Chart, Figure, Line
 from seqjax.terminal import note
-from seqjax.training.applied import Skeleton
+from seqjax.training.applied import count_parameters
 
 _SWITCHES: tuple[str, ...] = (
     "calendar",
@@ -27,7 +27,7 @@ _SWITCHES += ("log", "detrend", "deseasonalize", "difference")
 def announce(problem: Problem, model: Model) -> int:
     """Says what is about to be trained, and returns the number of parameters."""
     config, encoder = problem.config, model.strategy.encoder
-    parameters = sum(param.size for param in Skeleton.split(model)[1])
+    parameters = count_parameters(model)
     train, valid, test = (len(origins) for origins in problem.origins.values())
     note(
         f"Windows: {config.lookback} steps in, {config.horizon} ahead; {train:,} to train, "

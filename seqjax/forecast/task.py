@@ -66,7 +66,7 @@ def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
         model = Model(config, dataset.geometry)
         facts["parameters"] = summary.announce(problem, model)
         end = _fit(problem, config, model, origins["train"], seasonal["valid"], folder)
-        facts |= {"epochs": len(end.position.history), "best_epoch": end.position.best_epoch}
+        facts |= end.position.facts
         forecaster = NetworkForecaster(model, end.best, config.batch_size or 1)
 
     multiples = calibrate(forecaster, dataset, origins["valid"]) if config.quantiles else None

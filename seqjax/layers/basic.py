@@ -11,6 +11,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Key
 
 from seqjax.cells.cell import glorot
+from seqjax.scan.precision import matmul
 
 Keys = Key[Array, " batch"] | None
 
@@ -32,7 +33,7 @@ class Dense(nnx.Module):
         self.bias = nnx.Param(np.zeros(outputs, np.float32))
 
     def __call__(self, x: Float[Array, "*batch in"]) -> Float[Array, "*batch out"]:
-        y = x @ self.kernel[...]
+        y = matmul(x, self.kernel[...])
         return y + jnp.broadcast_to(self.bias[...], y.shape)
 
 

@@ -1,5 +1,7 @@
 """Networks without recurrence, to compare against. They are called as `Recurrent` is."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +11,7 @@ from jaxtyping import Array, Float
 from seqjax.layers.basic import Dense, Dropout, Keys, branch
 from seqjax.layers.config import NetworkConfig
 from seqjax.layers.recurrent import Encoded
+from seqjax.scan.lookup import Lookup
 
 
 class Flat(nnx.Module):
@@ -23,10 +26,13 @@ class Flat(nnx.Module):
         self.dropout = Dropout(config.dropout)
 
     def __call__(self, xs: Float[Array, "batch time feature"], keys: Keys = None) -> Encoded:
-        x = xs.reshape(len(xs), -1)
+        x = self.on(xs.reshape(len(xs), -1), keys)
+        return Encoded(x[:, None], x)
+
+    def on(self, x: Float[Array, "batch ... feature"], keys: Keys) -> Array:
         for index, layer in enumerate(self.layers):
             x = self.dropout(jax.nn.relu(layer(x)), branch(keys, index))
-        return Encoded(x[:, None], x)
+        return x
 
 
 class CausalConvolution(nnx.Module):
@@ -73,3 +79,24 @@ class WordConvolution(nnx.Module):
         return jax.nn.relu(
             jnp.concatenate([k(jnp.concatenate(taps[:n], -1)) for n, k in pairs], -1)
         )
+
+
+class Window(nnx.Module):
+    """Dense layers on the last three steps. Bengio et al. 2003. Its state is the last two."""
+
+    def __init__(self, features: int, config: NetworkConfig, rng: np.random.Generator) -> None:
+        self.features, self.dense = features, Flat(3, features, config, rng)
+
+    def initial_states(self, batch: int) -> list:
+        return [(np.zeros((batch, 2, self.features), np.float32),)]
+
+    def __call__(
+        self, xs: Lookup, keys: Keys = None, *, mask: Any = None, states: Any = None
+    ) -> Encoded:
+        """Padding must come first, or last."""
+        rows = xs.rows() if mask is None else xs.rows() * mask[..., None]
+        rows = jnp.concatenate([(states or self.initial_states(len(rows)))[0][0], rows], 1)
+        outputs = self.dense.on(
+            jnp.concatenate([rows[:, :-2], rows[:, 1:-1], rows[:, 2:]], -1), keys
+        )
+        return Encoded(outputs, outputs[:, -1], [(rows[:, -2:],)])

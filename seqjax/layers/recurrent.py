@@ -50,6 +50,9 @@ class Recurrent(nnx.Module):
         ]
         self.weights = nnx.data(jax.tree.map(nnx.Param, weights))
 
+    def initial_states(self, batch: int) -> list[State]:
+        return [self.cell.initial_state(batch, self.hidden)] * (self.layers * self.directions)
+
     def __call__(
         self,
         xs: Float[Array, "batch time feature"] | Lookup,

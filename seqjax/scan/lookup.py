@@ -16,6 +16,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from seqjax.cells.cell import Affine, Cell, State, Weights
+from seqjax.scan.precision import matmul
 
 
 class Lookup(NamedTuple):
@@ -34,7 +35,11 @@ def projected(cell: Cell, weights: Weights, lookup: Lookup) -> tuple[Cell, Weigh
     matrix = jnp.hstack([parts["x"] for parts, _ in readers])
     # A map that also reads the state adds its own bias.
     bias = jnp.hstack([parts["bias"] * (affine.reads == "x") for parts, affine in readers])
-    return _derived(cell), weights, Lookup(lookup.table @ matrix + bias[None], lookup.ids).rows()
+    return (
+        _derived(cell),
+        weights,
+        Lookup(matmul(lookup.table, matrix) + bias[None], lookup.ids).rows(),
+    )
 
 
 @functools.cache

@@ -12,6 +12,7 @@ from seqjax.cells.cell import Cell, State, Weights
 from seqjax.scan.lookup import Lookup, projected
 from seqjax.scan.maps import advance, joined, pack
 from seqjax.scan.narrow import scan_narrow
+from seqjax.scan.precision import is_reduced, matmul
 from seqjax.scan.wide import scan_wide
 
 Way = Literal["narrow", "wide"]
@@ -20,7 +21,7 @@ _WAYS: dict[Way, Callable] = {"narrow": scan_narrow, "wide": scan_wide}
 
 def choose_way(batch: int, features: int, hidden: int, platform: str) -> Way:
     """The faster way for one device's share of a batch. Both give the same numbers."""
-    narrow = platform == "cpu" and features + hidden <= 64 <= batch
+    narrow = platform == "cpu" and features + hidden <= 64 <= batch and not is_reduced()
     return "narrow" if narrow else "wide"
 
 
@@ -65,6 +66,6 @@ def step(
 ) -> tuple[Float[Array, "batch hidden"], State]:
     """One step, for a decoder whose next input depends on this output."""
     packed = pack(cell, weights)
-    one = functools.partial(advance, cell, lambda name, parts: joined(parts) @ packed[name])
+    one = functools.partial(advance, cell, lambda name, parts: matmul(joined(parts), packed[name]))
     state, output = jax.vmap(one)(state, x, None, keep)
     return output, state

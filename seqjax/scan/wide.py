@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State
 from seqjax.scan.maps import Packed, advance, blocks, joined, storing_products
+from seqjax.scan.precision import outer_sum, rounded, times
 
 Scanned = tuple[State, Float[Array, "time batch hidden"]]
 ByMap = dict[str, Array]
@@ -41,6 +42,8 @@ def _forward(
     valid: Array | None,
     keep: Array | None,
 ) -> tuple[Scanned, Any]:
+    packed = jax.tree.map(rounded, packed)
+
     def step(state: State, zeros: ByMap, *inputs: Any) -> tuple[State, tuple[Array, ByMap]]:
         entered = {}
 
@@ -64,7 +67,7 @@ def _forward(
 def _backward(cell: Cell, reverse: bool, saved: Any, cotangent: Scanned) -> tuple:
     pullback, entered = saved
     d_left, d_state, d_xs = pullback(cotangent)
-    d_packed = {name: jnp.einsum("tbi,tbo->io", entered[name], d_left[name]) for name in entered}
+    d_packed = {name: outer_sum(entered[name], d_left[name]) for name in entered}
     return d_packed, d_state, d_xs, None, None
 
 
@@ -74,15 +77,15 @@ scan_wide.defvjp(_forward, _backward)
 @jax.custom_vjp
 def _tapped_product(matrix: Array, parts: list[Array], zero: Array) -> Array:
     """[parts, 1] @ matrix + zero, without the cost of reading the zero."""
-    return joined(parts) @ matrix
+    return times(joined(parts), matrix)
 
 
 def _tapped_forward(matrix: Array, parts: list[Array], zero: Array) -> tuple[Array, list[Array]]:
-    return joined(parts) @ matrix, [block.T for block in blocks(matrix, parts, axis=0)]
+    return times(joined(parts), matrix), [block.T for block in blocks(matrix, parts, axis=0)]
 
 
 def _tapped_backward(transposed: list[Array], cotangent: Array) -> tuple:
-    return None, [cotangent @ block for block in transposed], cotangent
+    return None, [times(cotangent, block) for block in transposed], cotangent
 
 
 _tapped_product.defvjp(_tapped_forward, _tapped_backward)

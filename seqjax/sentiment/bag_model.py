@@ -16,7 +16,7 @@ from seqjax.sentiment.config import SentimentConfig
 from seqjax.sentiment.scores import summed_loss
 from seqjax.training import devices
 from seqjax.training.applied import Applied
-from seqjax.training.feeding import Bucket, evened
+from seqjax.training.feeding import Bucket, Shared, evened
 
 _TEXTS_A_CALL = 4096
 
@@ -45,8 +45,8 @@ class BagModel(nnx.Module):
         sums += self.bias[...][None]
         return sums if self.head is None else self.head(self.dropout(jax.nn.relu(sums), keys))
 
-    def loss(self, key: Array, batch: Batch, keys: Array) -> tuple[Array, Array]:
-        kept = self.word_dropout.mask(key[None], (len(self.table[...]), 1))
+    def loss(self, shared: Shared, batch: Batch, keys: Array) -> tuple[Array, Array]:
+        kept = self.word_dropout.mask(shared.key[None], (len(self.table[...]), 1))
         table = self.table[...] if kept is None else self.table[...] * kept[0]
         entries = (batch.values[..., None] * Lookup(table, batch.ids).rows())[0]
         sums = jnp.zeros((len(keys), table.shape[1]))

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from seqjax.data.splits import text_keys
+from seqjax.data.splits import unseen
 from seqjax.data.texts import read_texts
-from seqjax.errors import UserError
 from seqjax.files import read_json
 from seqjax.sentiment.bag_model import BagModel
 from seqjax.sentiment.baselines import Baselines
@@ -21,7 +20,7 @@ from seqjax.sentiment.features import Bags, Sequences
 from seqjax.sentiment.reading import Labelled, read_held_out
 from seqjax.sentiment.scores import score
 from seqjax.sentiment.sequence_model import SequenceModel
-from seqjax.terminal import count, note
+from seqjax.terminal import note
 from seqjax.training import checkpoints, devices
 
 
@@ -33,9 +32,8 @@ class Predictor:
     def __init__(self, config: SentimentConfig, folder: Path) -> None:
         self.config, self.folder = config, folder
         calibration = folder / "calibration.json"
-        params = checkpoints.best_weights(folder / "checkpoints")
-        if not (params or config.model in BASELINES and calibration.exists()):
-            raise UserError(f"{folder} is not trained yet. Finish it with: seqjax resume {folder}")
+        is_ready = config.model in BASELINES and calibration.exists()
+        params = None if is_ready else checkpoints.trained_weights(folder)
         self.temperature = read_json(calibration)["temperature"] if calibration.exists() else 1
         self.labels = read_json(folder / "labels.json")
         self.classes: list[str] = self.labels["classes"]
@@ -61,20 +59,11 @@ class Predictor:
         """Texts that the run was trained or validated on are not scored, unless `include_seen`."""
         like = Labelled([], [], tuple(self.labels["text"]), self.labels["label"])
         found = read_held_out(data, "test", self._reading(reading), like)
-        seen = np.isin(text_keys(found.texts), np.load(self.folder / "seen.npy")) & (
-            not include_seen
-        )
-        if seen.all():
-            raise UserError(
-                "The run has learned from these texts, so scores on them would flatter it. Give "
-                "others, or --include_seen."
-            )
-        labels, names = number_labels(found.labels, self.classes)
-        labels, texts = labels[~seen], Texts([found.texts[row] for row in np.flatnonzero(~seen)])
-        notes = [*found.notes, *unseen_classes(labels, names, len(self.classes), "this data")]
-        notes += [f"{count(seen.sum(), 'text')} used in fitting, and so not scored"] * int(
-            seen.any()
-        )
+        notes = list(found.notes)
+        rows = unseen(found.texts, np.load(self.folder / "seen.npy"), include_seen, notes)
+        labels, names = number_labels([found.labels[row] for row in rows], self.classes)
+        texts = Texts([found.texts[row] for row in rows])
+        notes += unseen_classes(labels, names, len(self.classes), "this data")
         if notes:
             note(f"Note: {'; '.join(notes)}.")
         fitted = (self.folder / "baselines/settings.json").exists()

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from seqjax.data import catalogue
+from seqjax.data.config import SPLIT_NAMES
 from seqjax.data.opening import read_text
 from seqjax.data.reading import read_table
 from seqjax.data.sources import files_in, locate, visible
@@ -19,8 +20,6 @@ from seqjax.sentiment.config import SentimentConfig
 from seqjax.terminal import count
 
 MOST_CLASSES = 1000
-_SPLITS = {"train": "train", "test": "test"}
-_SPLITS |= dict.fromkeys(["val", "valid", "validation", "dev"], "valid")
 _LABEL_NAMES = {"label", "sentiment", "category", "class", "target", "polarity", "topic", "y"}
 _LABEL_NAMES |= {"ป้ายกำกับ", "หมวดหมู่", "标签", "类别", "情感"}
 _NO_LABEL = {"", "n/a", "#n/a", "nan", "null", "unsup"}
@@ -42,8 +41,8 @@ def read_parts(
     """The splits that `data` has, or all of it as train. Columns are first sought as in `like`."""
     found: dict[str, Any] = {"train": data}
     if isinstance(data, str) and data.startswith(catalogue.PREFIX):
-        frames = catalogue.read_catalogue(data.removeprefix(catalogue.PREFIX), set(_SPLITS))
-        found = {_SPLITS[name]: frame for name, frame in frames.items()}
+        frames = catalogue.read_catalogue(data.removeprefix(catalogue.PREFIX), set(SPLIT_NAMES))
+        found = {SPLIT_NAMES[name]: frame for name, frame in frames.items()}
     elif isinstance(data, str | Path) and (path := locate(str(data), folders=True)).is_dir():
         found = _splits_in(path) or {"train": path}
     if "train" not in found:
@@ -64,7 +63,9 @@ def _splits_in(folder: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for entry in visible(folder):
         last_word = re.split(r"[_\- ]", entry.name.lower().partition(".")[0])[-1]
-        part = _SPLITS.get(entry.name.lower() if entry.is_dir() else last_word * is_table(entry))
+        part = SPLIT_NAMES.get(
+            entry.name.lower() if entry.is_dir() else last_word * is_table(entry)
+        )
         if part and found.setdefault(part, entry) != entry:
             raise UserError(f"Both {found[part]} and {entry} could be the {part} data. Move one.")
     # One of these names alone may well be a class.

@@ -22,7 +22,7 @@ from seqjax.sentiment.scores import summed_loss
 from seqjax.text.embedding import Pretrained
 from seqjax.text.vocabulary import PADDING, UNKNOWN
 from seqjax.training.applied import Applied
-from seqjax.training.feeding import Bucket, evened
+from seqjax.training.feeding import Bucket, Shared, evened
 
 _TOKENS_A_CALL = 1 << 14
 # Padding that takes as long to train on as another shape takes to compile.
@@ -94,8 +94,8 @@ class SequenceModel(nnx.Module):
         pooled = self.encoder(tokens, ids != PADDING, branch(keys, 1))
         return self.head(self.dropout(pooled, branch(keys, 2)))
 
-    def loss(self, key: Array, batch: Batch, keys: Array) -> tuple[Array, Array]:
-        return summed_loss(self(batch.ids, keys, key), batch.labels)
+    def loss(self, shared: Shared, batch: Batch, keys: Array) -> tuple[Array, Array]:
+        return summed_loss(self(batch.ids, keys, shared.key), batch.labels)
 
     def logits(self, params: Any, ids: Ragged) -> np.ndarray:
         applied, logits = Applied.of(self, params), np.empty((len(ids), len(self.head.bias[...])))

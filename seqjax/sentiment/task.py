@@ -91,6 +91,5 @@ def _fit(problem: Problem, folder: Path) -> tuple[dict[str, int], dict[str, np.n
     sizes = [len(bucket.examples.labels) for bucket in data]
     plan = functools.partial(shuffled_order, sizes, config.steps_per_epoch or 1, config.seed)
     end = fit(Job.of(config, descent, state, constants, plan, validate), folder)
-    facts = {"epochs": len(end.position.history), "best_epoch": end.position.best_epoch}
     logits = {part: model.logits(end.best, inputs[part]) for part in _HELD_OUT}
-    return facts | {"parameters": parameters}, logits
+    return end.position.facts | {"parameters": parameters}, logits

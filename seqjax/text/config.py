@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from seqjax.settings import Settings, setting
+from seqjax.settings import Settings, changed, setting
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -38,3 +38,12 @@ class BenchmarksConfig(Settings):
 
     def unused(self) -> dict[str, str]:
         return super().unused() | ({} if self.analogies else {"analogy_words": "no --analogies"})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WritingConfig(TextConfig):
+    """A model that writes text must see it as it is."""
+
+    lowercase: bool = changed(TextConfig, "lowercase", False)
+    strip_punctuation: bool = changed(TextConfig, "strip_punctuation", False)
+    strip_html: bool = changed(TextConfig, "strip_html", False)

@@ -11,9 +11,12 @@ _MOST_WORDS = 300_000
 _LONGEST_WORD = 500
 
 
-def learn(counts: Mapping[str, int], size: int) -> bytes:
-    """A unigram model of at most `size` pieces. The words are standardised already."""
+def learn(counts: Mapping[str, int], size: int | None) -> bytes:
+    """A unigram model of at most `size` pieces. Without a size, more text gets more."""
     commonest = sorted(counts, key=lambda word: (-counts[word], word))[:_MOST_WORDS]
+    letters = len(set("".join(commonest)))
+    characters = sum(len(word) * times for word, times in counts.items())
+    size = size or letters + min(max(characters // 400, 200), 8000)
     model = io.BytesIO()
     try:
         sentencepiece.SentencePieceTrainer.train(
@@ -30,7 +33,6 @@ def learn(counts: Mapping[str, int], size: int) -> bytes:
             minloglevel=2,
         )
     except RuntimeError as error:
-        letters = len(set("".join(commonest)))
         raise UserError(
             f"Could not learn {size:,} subwords from a text of {letters:,} different characters. "
             "Give a --vocab_size above that, or another --tokenizer."

@@ -7,6 +7,7 @@ distinct chunk once, however often it occurs.
 import collections
 import dataclasses
 import functools
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +23,6 @@ from seqjax.text import standardise, words
 from seqjax.text.config import TextConfig
 
 FILES = ("tokenizer.json", "subwords.model")
-DEFAULT_SUBWORDS = 8000
 _CHARACTERS_A_BLOCK = 1 << 23
 
 
@@ -49,14 +49,23 @@ class Tokenizer:
     lowercase: bool = True
     strip_punctuation: bool = True
     strip_html: bool = True
-    # For characters: whether white space stays as it was typed, or each run becomes one space.
-    exact_spacing: bool = False
+    # For text that is to be written again: full-width forms and the like stay as they are, and
+    # so does the spacing between characters.
+    verbatim: bool = False
     subwords: bytes = dataclasses.field(default=b"", repr=False)
 
     @classmethod
-    def fit(cls, config: TextConfig, training: Iterable[Sequence[str]]) -> "Tokenizer":
+    def fit(
+        cls, config: TextConfig, training: Iterable[Sequence[str]], verbatim: bool = False
+    ) -> "Tokenizer":
         """`training` yields lists of texts. Only subwords learn from them."""
-        plain = cls(config.tokenizer, config.lowercase, config.strip_punctuation, config.strip_html)
+        plain = cls(
+            config.tokenizer,
+            config.lowercase,
+            config.strip_punctuation,
+            config.strip_html,
+            verbatim,
+        )
         if config.tokenizer != "subwords":
             return plain
         from seqjax.text import subwords
@@ -64,7 +73,7 @@ class Tokenizer:
         counts: collections.Counter[str] = collections.Counter()
         for texts in training:
             counts.update(plain._cut_at_spaces(texts, lambda c: plain._spaced(c).split()).counts())
-        model = subwords.learn(counts, config.vocab_size or DEFAULT_SUBWORDS)
+        model = subwords.learn(counts, config.vocab_size)
         return dataclasses.replace(plain, subwords=model)
 
     def __call__(self, texts: Sequence[str]) -> Tokens:
@@ -96,7 +105,7 @@ class Tokenizer:
 
     def standardised(self, text: str) -> str:
         text = standardise.without_entities(text) if self.strip_html else text
-        text = standardise.normalised(text)
+        text = unicodedata.normalize("NFC", text) if self.verbatim else standardise.normalised(text)
         return text.lower() if self.lowercase else text
 
     def _spaced(self, text: str) -> str:
@@ -134,7 +143,7 @@ class Tokenizer:
 
     def _characters(self, texts: Sequence[str]) -> Tokens:
         texts = [self._spaced(text) for text in self._without_tags(texts).to_pylist()]
-        if not self.exact_spacing:
+        if not self.verbatim:
             texts = [" ".join(text.split()) for text in texts]
         points = np.frombuffer("".join(texts).encode("utf-32-le"), np.int32)
         found = pa.array(points).dictionary_encode()

@@ -30,6 +30,10 @@ class Skeleton:
         return nnx.merge(self.graph, self.params.unflatten(params), self.rates.unflatten(rates))
 
 
+def count_parameters(model: nnx.Module) -> int:
+    return sum(param.size for param in Skeleton.split(model)[1])
+
+
 @dataclasses.dataclass(frozen=True)
 class _Call:
     """Hashable, so that models of one shape share a compilation."""

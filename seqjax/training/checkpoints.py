@@ -28,6 +28,10 @@ class Position:
     gradient_norm_sum: float = 0
     learning_rate: float = 0
 
+    @property
+    def facts(self) -> dict[str, int]:
+        return {"epochs": len(self.history), "best_epoch": self.best_epoch}
+
 
 @dataclasses.dataclass(frozen=True)
 class Snapshot:
@@ -64,6 +68,12 @@ def best_weights(folder: Path) -> list[np.ndarray] | None:
     """The leaves of the weights with the best validation score, if an epoch has ended."""
     saved = _read(folder)
     return saved.best if saved and saved.position.best_epoch else None
+
+
+def trained_weights(run: Path) -> list[np.ndarray]:
+    if (weights := best_weights(run / "checkpoints")) is None:
+        raise UserError(f"{run} is not trained yet. Finish it with: seqjax resume {run}")
+    return weights
 
 
 def latest_state(folder: Path) -> list[np.ndarray]:

@@ -16,13 +16,14 @@ from seqjax.training import devices
 from seqjax.training.applied import Params, Skeleton
 from seqjax.training.chunks import StepStats
 from seqjax.training.config import OptimizerConfig
-from seqjax.training.feeding import ByIndex, FromBuckets
+from seqjax.training.feeding import ByIndex, FromBuckets, Shared
 from seqjax.training.optimizers import PLATEAU, Numbers, Optimizer, numbers_of
 from seqjax.training.rows import Table
 
 # loss(model, shared, examples, keys) -> (sum, weight), in which padding has no weight.
-Loss = Callable[[Any, Any, Array, Array], tuple[Array, Array]]
-_PRECISIONS: dict[Any, str] = {"float32": "highest", "bfloat16": "BF16_BF16_F32"}
+# With carried state, (examples, carried) goes in and (sum, (weight, carried)) comes out.
+Loss = Callable[[Any, Any, Any, Array], tuple[Array, Any]]
+_PRECISIONS: dict[Any, str] = {"float32": "highest", "bfloat16": "bfloat16"}
 
 
 class DescentState(NamedTuple):
@@ -31,6 +32,8 @@ class DescentState(NamedTuple):
     moments: Any
     plateau: Any
     step: Any
+    # What each row of a batch passes on to the same row of the next.
+    carried: Any = ()
 
 
 class Constants(NamedTuple):
@@ -62,18 +65,25 @@ class Descent:
         self, state: DescentState, constants: Constants, batch: Array, shape: int, key: Array
     ) -> tuple[DescentState, StepStats]:
         numbers, rates, data = constants
-        shared, examples, rows = self.feed(data, batch, shape, jax.random.fold_in(key, 2**31))
+        step = Shared(jax.random.fold_in(key, 2**31), state.step / numbers["total_steps"])
+        shared, examples, rows = self.feed(data, batch, shape, step)
+        examples = (examples, state.carried) if state.carried else examples
         examples, places = devices.own_share(examples)
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, places)
         table = self.table
 
-        def loss(params: Params) -> tuple[Array, Array]:
+        def loss(params: Params) -> tuple[Array, Any]:
             params = table.held(params) if table else params
             return self.loss(self.skeleton.merge(params, rates), shared, examples, keys)
 
         with jax.default_matmul_precision(self.precision) if self.precision else nullcontext():
             read = state.params if not table or rows is None else table.narrowed(state.params, rows)
-            total, weight, grads = _mean_gradient(loss, read)
+            (total, weight), grads = jax.value_and_grad(loss, has_aux=True)(read)
+        if state.carried:
+            weight, carried = weight
+            state = state._replace(carried=devices.joined_shares(carried, state.carried))
+        total, weight, grads = devices.summed((total, weight, grads))
+        grads = [grad / jnp.where(weight > 0, weight, 1) for grad in grads]
         if not table or rows is None:
             return self._descend(state, numbers, total, weight, grads)
         if table.updates == "all":
@@ -97,7 +107,7 @@ class Descent:
         average = (
             optax.incremental_update(params, state.average, 1 - decay) if self.averaging else []
         )
-        state = DescentState(params, average, moments, state.plateau, state.step + 1)
+        state = DescentState(params, average, moments, state.plateau, state.step + 1, state.carried)
         return state, StepStats(total, weight, optax.tree.norm(grads), rate)
 
     def weights(self, state: DescentState) -> Params:
@@ -110,13 +120,13 @@ class Descent:
         return state._replace(plateau=plateau)
 
 
-def _mean_gradient(loss: Callable, params: Params) -> tuple[Array, Array, Params]:
-    (total, weight), grads = devices.summed(jax.value_and_grad(loss, has_aux=True)(params))
-    return total, weight, [grad / jnp.where(weight > 0, weight, 1) for grad in grads]
-
-
 def start_descent(
-    model: nnx.Module, loss: Loss, data: Any, config: OptimizerConfig, table: Table | None = None
+    model: nnx.Module,
+    loss: Loss,
+    data: Any,
+    config: OptimizerConfig,
+    table: Table | None = None,
+    carried: Any = (),
 ) -> tuple[Descent, DescentState, Constants]:
     """`data` is a list of buckets, or anything in which the loss finds examples by their index."""
     skeleton, params, rates = Skeleton.split(model)
@@ -137,5 +147,5 @@ def start_descent(
     moments = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
     plateau = jax.tree.map(np.asarray, jax.jit(PLATEAU.init)(params[:1]))
     average = params if descent.averaging else []
-    state = DescentState(params, average, moments, plateau, np.zeros((), np.int32))
+    state = DescentState(params, average, moments, plateau, np.zeros((), np.int32), carried)
     return descent, devices.replicate(state), devices.replicate(Constants(numbers, rates, data))

@@ -54,9 +54,20 @@ def own_share(examples: Any) -> tuple[Any, jax.Array]:
     The first array has a row for each example.
     """
     device = jax.lax.axis_index(AXIS)
-    share = jax.tree.map(lambda a: a.reshape(mesh().size, -1, *a.shape[1:])[device], examples)
+
+    def part(array: jax.Array) -> jax.Array:
+        padding = [(0, even_share(len(array)) - len(array))] + [(0, 0)] * (array.ndim - 1)
+        return jnp.pad(array, padding).reshape(mesh().size, -1, *array.shape[1:])[device]
+
+    share = jax.tree.map(part, examples)
     size = len(jax.tree.leaves(share)[0])
     return share, device * size + np.arange(size)
+
+
+def joined_shares(shares: Any, like: Any) -> Any:
+    """Inside `spmd`: the reverse of `own_share`."""
+    whole = jax.lax.all_gather(shares, AXIS, tiled=True)
+    return jax.tree.map(lambda array, old: array[: len(old)], whole, like)
 
 
 def summed(tree: Any) -> Any:

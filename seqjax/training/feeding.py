@@ -18,6 +18,14 @@ class Fed(NamedTuple):
     rows: Int[Array, " row"] | None = None
 
 
+class Shared(NamedTuple):
+    """What all examples of a step have in common."""
+
+    key: Array
+    # The share of training that is done.
+    progress: Array
+
+
 class Bucket(NamedTuple):
     """Ready-made batches of one shape. Every array starts with the axes batch and example."""
 
@@ -31,19 +39,19 @@ class ByIndex:
 
     shapes = 1
 
-    def __call__(self, data: Any, batch: Array, shape: int, key: Array) -> Fed:
+    def __call__(self, data: Any, batch: Array, shape: int, shared: Shared) -> Fed:
         return Fed(data, batch)
 
 
 @dataclasses.dataclass(frozen=True)
 class FromBuckets:
-    """A batch is a bucket's number and a place in it. The loss shares a key."""
+    """A batch is a bucket's number and a place in it."""
 
     shapes: int
 
-    def __call__(self, data: list[Bucket], batch: Array, shape: int, key: Array) -> Fed:
+    def __call__(self, data: list[Bucket], batch: Array, shape: int, shared: Shared) -> Fed:
         examples, rows = jax.tree.map(lambda array: array[batch[1]], data[shape])
-        return Fed(key, examples, rows)
+        return Fed(shared, examples, rows)
 
 
 def evened(examples: Int[np.ndarray, "batch example"]) -> np.ndarray:

@@ -49,7 +49,7 @@ def test_what_is_optional_can_be_kept():
 
 def test_characters_keep_marks_and_may_keep_spacing():
     assert cut("น้ำ  A", kind="characters") == ["น", "้", "ำ", " ", "a"]
-    assert cut(" a  b", kind="characters", exact_spacing=True) == list(" a  b")
+    assert cut(" a  b", kind="characters", verbatim=True) == list(" a  b")
 
 
 @given(st.lists(st.text(), max_size=5), st.sampled_from(["words", "spaces", "characters"]))

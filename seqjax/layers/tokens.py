@@ -1,0 +1,50 @@
+"""From tokens to vectors, and back to a score for each token."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from seqjax.layers.basic import Dense
+from seqjax.scan.lookup import Lookup
+from seqjax.scan.precision import matmul
+
+
+class Embedding(nnx.Module):
+    """Its rows start small enough to score tokens with, and are scaled up when they are read."""
+
+    def __init__(self, size: int, width: int, rng: np.random.Generator) -> None:
+        self.table = nnx.Param(rng.normal(0, width**-0.5, (size, width)).astype(np.float32))
+
+    def __call__(self, ids: Int[Array, "batch time"]) -> Lookup:
+        table = jnp.asarray(self.table[...])
+        return Lookup(table * table.shape[1] ** 0.5, ids)
+
+
+class Scorer(nnx.Module):
+    """Logits over a vocabulary. Tied, it scores with the embedding. Press and Wolf 2017."""
+
+    def __init__(
+        self, width: int, embedding: Embedding, tied: bool, rng: np.random.Generator
+    ) -> None:
+        size, narrow = embedding.table.shape
+        self.bias = nnx.Param(np.zeros(size, np.float32)) if tied else None
+        self.dense = (
+            None if tied and width == narrow else Dense(width, narrow if tied else size, rng)
+        )
+
+    def __call__(self, x: Float[Array, "*row width"], embedding: Embedding) -> Array:
+        x = x if self.dense is None else self.dense(x)
+        if self.bias is None:
+            return x
+        logits = matmul(x, embedding.table[...].T)
+        return logits + jnp.broadcast_to(self.bias[...], logits.shape)
+
+
+def surprise(logits: Array, wanted: Array, smoothing: Array | float = 0) -> Array:
+    """Cross-entropy for each token, with a share of the target spread over the vocabulary."""
+    highest = jax.lax.stop_gradient(logits.max(-1, keepdims=True))
+    total = jnp.log(jnp.exp(logits - highest).sum(-1)) + highest[..., 0]
+    is_wanted = wanted[..., None] == jax.lax.broadcasted_iota(int, logits.shape, logits.ndim - 1)
+    return total - (logits * (is_wanted * (1 - smoothing) + smoothing / logits.shape[-1])).sum(-1)

@@ -1,0 +1,1 @@
+"""Language models: predicting the next token, and writing by it."""

@@ -1,0 +1,107 @@
+"""From files to a job that has passed every check."""
+
+import dataclasses
+import hashlib
+import re
+from typing import Any
+
+import numpy as np
+
+from seqjax.data.config import PARTS
+from seqjax.data.opening import lines_of
+from seqjax.data.passages import pieces
+from seqjax.errors import UserError
+from seqjax.lm.config import LmConfig
+from seqjax.text.codec import Codec, with_line_ends
+from seqjax.text.vocabulary import UNKNOWN
+
+_HELD_OUT, _MOST_HELD_OUT = 0.1, 2_000_000
+_MOST_CHARACTERS = 500_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    config: LmConfig
+    hashes: dict[str, str]
+    notes: list[str]
+    codec: Codec
+    # Each part as one run of token ids.
+    streams: dict[str, np.ndarray]
+
+
+def read(config: LmConfig, data: Any, valid_data: Any, test_data: Any) -> dict[str, str]:
+    if not config.data:
+        raise UserError("Give the text with --data=FILE.")
+    given = {"train": data, "valid": valid_data, "test": test_data}
+    names = config.data, config.valid_data, config.test_data
+    return {p: whole_text(given[p], config) for p, name in zip(PARTS, names, strict=True) if name}
+
+
+def whole_text(data: Any, config: LmConfig) -> str:
+    found, size = [], 0
+    for piece in pieces(data, config.encoding, config.text):
+        found.append(piece)
+        if (size := size + len(piece)) > _MOST_CHARACTERS:
+            raise UserError(f"A language model takes at most {_MOST_CHARACTERS:,} characters.")
+    return "".join(found)
+
+
+def stream(codec: Codec, text: str) -> np.ndarray:
+    """The ids of a text, with one for each newline."""
+    return with_line_ends(codec.encode(text.split("\n"))).values[:-1]
+
+
+def prepare(config: LmConfig, given: dict[str, str]) -> Problem:
+    texts = _split(config, given)
+    codec, ids = Codec.fit(config, lines_of(texts["train"]))
+    streams = {"train": with_line_ends(ids).values} | {
+        p: stream(codec, texts[p]) for p in PARTS[1:]
+    }
+    train, valid, test = map(len, streams.values())
+    if train <= 2 * config.max_length or len(codec) < 5 or not (valid and test):
+        raise UserError(
+            f"There is too little text: {train:,} tokens to train on, of {len(codec) - 2:,} kinds, "
+            f"{valid:,} to validate and {test:,} to test."
+        )
+    notes = [f"Text: {train:,} tokens to train, {valid:,} to validate, {test:,} to test."]
+    notes += [
+        f"Vocabulary: {len(codec):,} {config.tokenizer}. {(streams['test'] == UNKNOWN).mean():.2%} "
+        "of the test tokens are [UNK], which is scored as a token like any other."
+    ]
+    content = hashlib.sha256("\0".join(texts[part] for part in PARTS).encode()).hexdigest()
+    hashes = {"data": content, "valid_data": "", "test_data": ""}
+    chunks = train // config.max_length
+    steps = int(np.clip(20 * chunks // 32, 200, 2500))
+    config = config.filled(weight_decay=0.1).sized_for(chunks, min(32, chunks // 4 + 1), steps)
+    return Problem(config, hashes, notes, codec, streams)
+
+
+def _split(config: LmConfig, given: dict[str, str]) -> dict[str, str]:
+    """Missing parts are cut from the end of the text, so that all tokenizers get the same ones."""
+    texts, size = dict(given), len(given["train"])
+    for part in PARTS[1:]:
+        if given.get(part, "").strip() and given[part].strip() in given["train"]:
+            raise UserError(f"All the {part} text is in the training text too. Give another.")
+    missing = [part for part in PARTS if part not in given]
+    shares = config.shares(missing, min(_HELD_OUT, _MOST_HELD_OUT / max(size, 1)))
+    for part in reversed(missing):
+        text = texts["train"]
+        cut = max(len(text) - round(size * shares[part]), 0)
+        near = text[cut : cut + min(200, (len(text) - cut) // 2)]
+        cut += found.end() if (found := re.search("\n", near) or re.search(" ", near)) else 0
+        texts["train"], texts[part] = text[:cut], text[cut:]
+    return texts
+
+
+def chunk_starts(tokens: int, config: LmConfig, epoch: int) -> np.ndarray:
+    """Where each row of each batch starts. A row goes on where it ended in the batch before.
+
+    The text is a ring. Each pass over it starts at a place of its own.
+    """
+    assert config.batch_size and config.steps_per_epoch
+    lane, length = tokens // config.batch_size, config.max_length
+    steps = np.arange(config.steps_per_epoch) + epoch * config.steps_per_epoch
+    passes, places = np.divmod(steps, -(-lane // length))
+    shifts = {p: np.random.default_rng([config.seed, p]).integers(tokens) for p in set(passes)}
+    firsts = np.array([shifts[p] for p in passes]) + places * length
+    return (firsts[:, None] + lane * np.arange(config.batch_size)) % tokens

@@ -1,0 +1,82 @@
+"""A stored language model, put to work."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqjax.data.buckets import prediction_groups
+from seqjax.data.ragged import Ragged
+from seqjax.data.texts import read_texts
+from seqjax.errors import UserError
+from seqjax.layers.decoding import Sampling
+from seqjax.lm.config import LmConfig, SamplingConfig
+from seqjax.lm.data import stream, whole_text
+from seqjax.lm.model import LanguageModel, Prompts, scores_of
+from seqjax.terminal import count, note
+from seqjax.text.codec import LINE_END, Codec, with_line_ends
+from seqjax.text.vocabulary import UNKNOWN
+from seqjax.training import checkpoints
+from seqjax.training.applied import Applied
+
+_PROMPTS_A_CALL = 128
+
+
+def continuations(
+    applied: Applied, codec: Codec, prompts: Sequence[str], how: SamplingConfig
+) -> list[str]:
+    """What is drawn for a prompt depends on the seed and its place in the list."""
+    lines = [prompt.split("\n") for prompt in prompts]
+    by_line = with_line_ends(codec.encode([line for some in lines for line in some]))
+    ends = by_line.offsets[np.cumsum([0, *map(len, lines)])]
+    # Each prompt's last line end moves to the front of the next, where it starts a line.
+    ids = Ragged(np.roll(by_line.values, 1), np.diff(ends))
+    if unknown := int((ids.values == UNKNOWN).sum()):
+        note(f"Note: the model does not know {count(unknown, 'token')} of what it is to continue.")
+    draws = np.random.default_rng(how.seed).random((len(prompts), how.length), np.float32)
+    written = np.empty(draws.shape, np.int32)
+    for width, rows in prediction_groups(ids.lengths):
+        numbers = (
+            np.full(len(rows), n, np.float32) for n in (how.temperature, how.top_k, how.top_p)
+        )
+        batch = Prompts(
+            ids[rows].reversed().padded(width)[:, ::-1], draws[rows], Sampling(*numbers)
+        )
+        written[rows] = applied(batch, _PROMPTS_A_CALL if len(rows) > 8 else 1, "write")
+    # Decoded after the prompt's last token, which decides whether a space comes first.
+    lasts = ids.values[ids.offsets[1:] - 1]
+    return [
+        codec.decode([last, *row]).removeprefix(codec.decode([last]))
+        for last, row in zip(lasts.tolist(), written.tolist(), strict=True)
+    ]
+
+
+class Predictor:
+    def __init__(self, config: LmConfig, folder: Path) -> None:
+        params = checkpoints.trained_weights(folder)
+        self.config, self.codec = config, Codec.load(folder)
+        self.applied = Applied.of(LanguageModel(config, len(self.codec)), params)
+
+    def predict(self, data: Any, **options: Any) -> pd.DataFrame | str:
+        """A continuation for each prompt in `data`. Or `prompt` and its continuation, as one text."""
+        how = SamplingConfig(**{n: options.pop(n) for n in SamplingConfig.names() if n in options})
+        if data is None:
+            return how.prompt + continuations(self.applied, self.codec, [how.prompt], how)[0]
+        if how.prompt:
+            raise UserError("Give --prompt or --data, not both.")
+        config = self._reading(options)
+        prompts = read_texts(data, config.encoding, config.text, self.config.text)
+        written = continuations(self.applied, self.codec, prompts, how) if prompts else []
+        return pd.DataFrame({"prompt": prompts, "continuation": written})
+
+    def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
+        tokens = stream(self.codec, whole_text(data, self._reading(reading)))
+        if not (tokens > LINE_END).any():
+            raise UserError("This text has none of the run's tokens.")
+        return scores_of(self.applied, tokens) | {"unknown": float((tokens == UNKNOWN).mean())}
+
+    def _reading(self, given: dict[str, Any]) -> LmConfig:
+        return dataclasses.replace(self.config, **{"text": ()} | given)

@@ -1,0 +1,1 @@
+"""Translation, with an encoder and a decoder."""

@@ -1,0 +1,54 @@
+"""A stored translator, put to work on new sentences."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seqjax.data.splits import unseen
+from seqjax.data.texts import read_texts
+from seqjax.files import read_json
+from seqjax.terminal import note
+from seqjax.text.codec import Codec
+from seqjax.training import checkpoints
+from seqjax.training.applied import Applied
+from seqjax.translate.config import TranslateConfig
+from seqjax.translate.model import Translator
+from seqjax.translate.reading import read_held_out
+from seqjax.translate.scores import score
+from seqjax.translate.translating import Translating
+
+
+class Predictor:
+    def __init__(self, config: TranslateConfig, folder: Path) -> None:
+        params, self.config, self.folder = checkpoints.trained_weights(folder), config, folder
+        source, target = Codec.load(folder / "source"), Codec.load(folder / "target")
+        applied = Applied.of(Translator(config, (len(source), len(target))), params)
+        self.translating = Translating(applied, (source, target), config)
+
+    def predict(self, data: Any, text: str = "", **options: Any) -> list[str]:
+        """A line for each input."""
+        config, column = (
+            dataclasses.replace(self.config, **options),
+            read_json(self.folder / "sides.json")[:1],
+        )
+        return self.translating(
+            read_texts(data, config.encoding, [text] * bool(text), column), config
+        )
+
+    def evaluate(self, data: Any, *, include_seen: bool = False, **options: Any) -> dict[str, Any]:
+        """Sentences that the run was trained or validated on are not scored, unless `include_seen`."""
+        config = dataclasses.replace(self.config, **options)
+        pairs = read_held_out(data, "test", config)
+        notes = list(pairs.notes)
+        rows = unseen(pairs.sources, np.load(self.folder / "seen.npy"), include_seen, notes)
+        if notes:
+            note(f"Note: {'; '.join(notes)}.")
+        sources, references = (
+            [side[row] for row in rows] for side in (pairs.sources, pairs.targets)
+        )
+        baselines = {"copy": score(sources, references, config.lowercase)}
+        return score(self.translating(sources, config), references, config.lowercase) | {
+            "baselines": baselines
+        }

@@ -1,0 +1,30 @@
+"""BLEU and chrF, from sacreBLEU, on running text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import regex
+from sacrebleu.metrics import BLEU, CHRF
+
+_UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}\p{Katakana}"
+
+
+def score(written: Sequence[str], references: Sequence[str], lowercase: bool) -> dict[str, Any]:
+    metrics = {"bleu": _bleu(references, lowercase), "chrf": CHRF(lowercase=lowercase)}
+    scores = {
+        name: metric.corpus_score(written, [references]).score for name, metric in metrics.items()
+    }
+    signatures = {
+        f"{name}_signature": str(metric.get_signature()) for name, metric in metrics.items()
+    }
+    return scores | signatures | {"examples": len(references)}
+
+
+def _bleu(references: Sequence[str], lowercase: bool) -> BLEU:
+    """sacreBLEU's usual tokens lie between spaces, which would make a Thai sentence one token."""
+    sample = "".join(references[:: len(references) // 500 + 1])
+    letters, unspaced, han = (
+        len(regex.findall(f"[{s}]", sample)) for s in (r"\p{L}", _UNSPACED, r"\p{Han}")
+    )
+    tokens = "char" if unspaced > letters / 5 else "zh" if han > letters / 5 else "13a"
+    return BLEU(lowercase=lowercase, tokenize=tokens, force=True)
