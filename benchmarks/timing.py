@@ -1,11 +1,16 @@
 """What the benchmarks share: fair environments, and contenders that wait for their turn."""
 
 import functools
+import itertools
 import json
 import os
+import subprocess
 import sys
+import tempfile
 import time
+import timeit
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -49,3 +54,35 @@ def serve(build: Callable[[Case, np.ndarray, np.ndarray], Callable[[int], None] 
             run(STEPS_A_TURN)
             milliseconds = 1000 * (time.perf_counter() - start) / STEPS_A_TURN
         print(json.dumps(milliseconds), flush=True)
+
+
+def timed(command: list, peer: bool = True, **variables: str) -> dict[str, float]:
+    """A command's seconds, and the JSON that it prints, which may give its own."""
+    start, env = time.perf_counter(), environment(peer) | variables
+    output = subprocess.run(command, env=env, capture_output=True, text=True)
+    if output.returncode:
+        sys.exit(output.stderr)
+    found = {"seconds": time.perf_counter() - start}
+    return found | (json.loads(output.stdout) if output.stdout.startswith("{") else {})
+
+
+def race_commands(contenders: dict[str, Callable[[Path], dict[str, float]]], turns: int) -> None:
+    """Prints a table of medians. The first contender is seqjax. Each gets a scratch folder."""
+    results: dict[str, list[dict[str, float]]] = {name: [] for name in contenders}
+    for _, (name, run) in itertools.product(range(turns), contenders.items()):
+        with tempfile.TemporaryDirectory() as folder:
+            results[name].append(run(Path(folder)))
+    medians = {n: {k: np.median([t[k] for t in r]) for k in r[0]} for n, r in results.items()}
+    own = next(iter(medians.values()))
+    print(f"| | {' | '.join(own)} | ratio |\n|---|{'--:|' * (len(own) + 1)}")
+    for name, row in medians.items():
+        cells = [f"{row[column]:.4g}" if column in row else "" for column in own]
+        print(
+            f"| {name} | {' | '.join(cells)} | {row['seconds'] / own['seconds']:.2f} |", flush=True
+        )
+
+
+def median_seconds(work: Callable[[], object], turns: int = 3) -> float:
+    """After one call to warm up."""
+    work()
+    return float(np.median(timeit.repeat(work, number=1, repeat=turns)))

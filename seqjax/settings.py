@@ -83,6 +83,9 @@ class Settings:
             raise UserError(f"--{name} has no effect with {dropped[name]}. Leave it out.")
         return cls(**{name: values[name] for name in values.keys() - dropped.keys()}), dropped
 
+    def replaced(self, changes: Mapping[str, Any]) -> Self:
+        return dataclasses.replace(self, **changes)
+
     def filled(self, **defaults: Any) -> Self:
         """A copy in which the settings that are still None take these values."""
         missing = {name: value for name, value in defaults.items() if getattr(self, name) is None}

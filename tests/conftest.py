@@ -84,9 +84,10 @@ def launch():
     """Starts a command as a process of its own."""
     started = []
 
-    def start(*arguments, env=(), **flags):
+    def start(*arguments, env=(), stdin=False, **flags):
         words = [*map(str, arguments), *(f"--{name}={value}" for name, value in flags.items())]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        pipes["stdin"] = subprocess.PIPE if stdin else subprocess.DEVNULL
         command = [sys.executable, "-m", "seqjax", *words]
         started.append(subprocess.Popen(command, env=os.environ | dict(env), **pipes))
         return started[-1]
@@ -129,3 +130,12 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield found
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture(scope="session")
+def numbers():
+    """Pairs of sentences that count in English and in French."""
+    rng, words = np.random.default_rng(0), ["one two three four five", "un deux trois quatre cinq"]
+    english, french = (np.array(side.split()) for side in words)
+    picks = [rng.integers(5, size=rng.integers(3, 7)) for _ in range(900)]
+    return [(" ".join(english[pick]), " ".join(french[pick]).capitalize()) for pick in picks]

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from seqjax.tasks import TASKS
+
 DOCS = Path(__file__).parents[1] / "docs"
 
 
@@ -16,20 +18,26 @@ def examples(page, language):
 
 
 @pytest.fixture(autouse=True)
-def sales(weather, in_scratch_folder):
+def files(weather, reviews, numbers, in_scratch_folder):
+    reviews.to_csv("reviews.csv", index=False)
+    Path("corpus.txt").write_text("\n".join(reviews.review))
+    Path("pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in numbers[:99]))
+    Path("english.txt").write_text("one two\n")
     weather.rename(columns={"temp": "sales"}).to_csv("sales.csv", index=False)
 
 
-@pytest.mark.parametrize("page", ["forecast.md", "ablations.md"])
+@pytest.mark.parametrize(
+    "page", ["forecast.md", "ablations.md", "sentiment.md", "word2vec.md", "lm.md", "translate.md"]
+)
 def test_shell_examples(cli, page):
     for line in "".join(examples(page, "sh")).splitlines():
         words = shlex.split(line)[1:]
-        quick = {"forecast": ["--epochs=3"], "ablate": ["--epochs=3", "--workers=1"]}
+        quick = dict.fromkeys(TASKS, ["--epochs=3"]) | {"ablate": ["--epochs=3", "--workers=1"]}
         status, output, notes = cli(*words, *quick.get(words[0], []))
-        assert status == 0 and output, notes
+        assert status == 0 and (output or "Wrote" in notes), notes
 
 
-@pytest.mark.parametrize("page", ["python.md", "cells.md"])
+@pytest.mark.parametrize("page", ["python.md", "cells.md", "text.md"])
 def test_python_examples(page):
     for code in examples(page, "python"):
         exec(code, {})

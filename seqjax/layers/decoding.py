@@ -38,7 +38,7 @@ class Sampling(NamedTuple):
 
 
 def unroll(
-    step: Step, state: Any, first: Array, choose: Callable[[Array, Any], Array], each_step: Any
+    step: Step, state: Any, first: Array, choose: Any, each_step: Any
 ) -> Int[Array, "row time"]:
     """`choose(logits, this step's part of each_step)` gives the token that is written and read."""
 

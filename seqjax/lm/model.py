@@ -26,8 +26,8 @@ _PIECE, _RUN_UP, _PIECES_A_CALL = 512, 128, 32
 
 class Prompts(NamedTuple):
     # Padded in front.
-    ids: Int[Array, "batch time"]
-    draws: Float[Array, "batch length"]
+    ids: Int[Any, "batch time"]
+    draws: Float[Any, "batch length"]
     # The same in every row.
     sampling: Sampling
 

@@ -1,6 +1,5 @@
 """A stored language model, put to work."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -50,7 +49,7 @@ def continuations(
     lasts = ids.values[ids.offsets[1:] - 1]
     return [
         codec.decode([last, *row]).removeprefix(codec.decode([last]))
-        for last, row in zip(lasts.tolist(), written.tolist(), strict=True)
+        for last, row in zip(lasts, written, strict=True)
     ]
 
 
@@ -61,7 +60,7 @@ class Predictor:
         self.applied = Applied.of(LanguageModel(config, len(self.codec)), params)
 
     def predict(self, data: Any, **options: Any) -> pd.DataFrame | str:
-        """A continuation for each prompt in `data`. Or `prompt` and its continuation, as one text."""
+        """A continuation for each prompt in `data`. Or `prompt`, continued, as one text."""
         how = SamplingConfig(**{n: options.pop(n) for n in SamplingConfig.names() if n in options})
         if data is None:
             return how.prompt + continuations(self.applied, self.codec, [how.prompt], how)[0]
@@ -79,4 +78,4 @@ class Predictor:
         return scores_of(self.applied, tokens) | {"unknown": float((tokens == UNKNOWN).mean())}
 
     def _reading(self, given: dict[str, Any]) -> LmConfig:
-        return dataclasses.replace(self.config, **{"text": ()} | given)
+        return self.config.replaced({"text": ()} | given)

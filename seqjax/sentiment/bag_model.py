@@ -25,10 +25,10 @@ class Batch(NamedTuple):
     """The entries of a device's texts lie end to end, so that short texts need no padding."""
 
     # -1 for padding.
-    labels: Int[Array, " batch"]
-    ids: Int[Array, "device entry"]
-    values: Float[Array, "device entry"]
-    texts: Int[Array, "device entry"]
+    labels: Int[Any, " batch"]
+    ids: Int[Any, "device entry"]
+    values: Float[Any, "device entry"]
+    texts: Int[Any, "device entry"]
 
 
 class BagModel(nnx.Module):

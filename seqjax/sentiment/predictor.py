@@ -1,6 +1,5 @@
 """A stored classifier, put to work on new texts."""
 
-import dataclasses
 import functools
 from pathlib import Path
 from typing import Any
@@ -82,4 +81,4 @@ class Predictor:
 
     def _reading(self, given: dict[str, Any]) -> SentimentConfig:
         """Another file may name its columns otherwise, so the run's are only a first guess."""
-        return dataclasses.replace(self.config, **{"text": (), "label": ""} | given)
+        return self.config.replaced({"text": (), "label": ""} | given)

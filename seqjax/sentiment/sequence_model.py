@@ -31,8 +31,8 @@ _WORTH_A_SHAPE = 1_000_000
 
 class Batch(NamedTuple):
     # -1 for padding.
-    labels: Int[Array, " batch"]
-    ids: Int[Array, "batch time"]
+    labels: Int[Any, " batch"]
+    ids: Int[Any, "batch time"]
 
 
 class Mean(nnx.Module):

@@ -9,7 +9,7 @@ from jaxtyping import Array
 
 from seqjax.training import devices
 
-Params = list[Array]
+Params = list[Any]
 
 
 @dataclasses.dataclass(frozen=True)

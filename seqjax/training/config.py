@@ -70,7 +70,7 @@ class OptimizerConfig(Settings):
     epsilon: float = setting(1e-7, "rmsprop, adam, adamw: guards the division.", above=0)
     weight_decay: float | None = setting(
         None,
-        "adamw: decay of the weight matrices; 300 over the batches in the data, at most 1.",
+        "adamw: decay of the weight matrices; by the task and the size of the data.",
         at_least=0,
     )
     schedule: str = setting(

@@ -26,16 +26,16 @@ from seqjax.translate.config import TranslateConfig
 
 
 class Batch(NamedTuple):
-    sources: Int[Array, "batch source"]
+    sources: Int[Any, "batch source"]
     # Each ends with a line end. A pair that is only padding has no tokens here.
-    targets: Int[Array, "batch target"]
+    targets: Int[Any, "batch target"]
 
 
 class Search(NamedTuple):
-    sources: Int[Array, "batch source"]
-    limits: Int[Array, " batch"]
+    sources: Int[Any, "batch source"]
+    limits: Int[Any, " batch"]
     # The same in every row. Its width is the beam's.
-    penalty: Float[Array, "batch beam"]
+    penalty: Float[Any, "batch beam"]
 
 
 class Translator(nnx.Module):
@@ -45,7 +45,8 @@ class Translator(nnx.Module):
         self.source, self.target = (Embedding(size, narrow, rng) for size in sizes)
         self.encoder = Recurrent(cell, narrow, config, rng)
         self.bridge = Dense(self.encoder.width, hidden * config.layers, rng)
-        seen, self.attention = hidden, nnx.data(None)
+        self.attention: Attention | None = nnx.data(None)
+        seen = hidden
         if config.attention != "none":
             self.attention = Attention(config.attention, hidden, self.encoder.width, rng)
             seen += self.encoder.width
@@ -92,7 +93,7 @@ class Translator(nnx.Module):
         for start in jnp.split(jnp.tanh(self.bridge(encoded.last)), self.encoder.layers, 1):
             rest = cell.initial_state(*start.shape)
             states.append((*rest[: cell.output], start, *rest[cell.output + 1 :]))
-        return self.attention and self.attention.remember(encoded.outputs, mask), states
+        return self.attention.remember(encoded.outputs, mask) if self.attention else None, states
 
     def _decode(
         self, tokens: Array, memory: Memory | None, states: list, keys: Keys = None
@@ -102,7 +103,7 @@ class Translator(nnx.Module):
             self._read(self.target, tokens, keys), branch(keys, 1), states=states[:1]
         )
         top, after, context, weights = first.outputs, list(first.states), [], None
-        if memory:
+        if memory and self.attention:
             read, weights = self.attention(top.reshape(len(memory.mask), -1, top.shape[2]), memory)
             context = [read.reshape(*tokens.shape, -1)]
         if self.above:
@@ -137,7 +138,7 @@ class Translator(nnx.Module):
         arrays, memory, states = jax.lax.stop_gradient((arrays, memory, states))
 
         def choose(logits: Array, given: tuple) -> Array:
-            return jnp.where(*given, logits.argmax(1))
+            return jnp.where(given[0], given[1], logits.argmax(1))
 
         step, start = (
             nnx.merge(graph, arrays)._stepper(memory),

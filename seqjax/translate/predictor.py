@@ -38,7 +38,7 @@ class Predictor:
         )
 
     def evaluate(self, data: Any, *, include_seen: bool = False, **options: Any) -> dict[str, Any]:
-        """Sentences that the run was trained or validated on are not scored, unless `include_seen`."""
+        """What the run was trained or validated on is not scored, unless `include_seen`."""
         config = dataclasses.replace(self.config, **options)
         pairs = read_held_out(data, "test", config)
         notes = list(pairs.notes)

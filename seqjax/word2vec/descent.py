@@ -20,8 +20,8 @@ _COMMON_WORDS, _STEPS = 1024, 192
 
 
 class Tables(NamedTuple):
-    inputs: Float[Array, "word width"]
-    outputs: Float[Array, "word width"]
+    inputs: Float[Any, "word width"]
+    outputs: Float[Any, "word width"]
 
 
 class State(NamedTuple):
@@ -31,7 +31,7 @@ class State(NamedTuple):
 
 class Constants(NamedTuple):
     # Each word as often as it is to be drawn.
-    noise: Int[Array, " draw"]
+    noise: Int[Any, " draw"]
     learning_rate: Any
     rounds: Any
 

@@ -1,6 +1,5 @@
 """A stored word2vec run, put to work on new texts."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -61,4 +60,4 @@ class Predictor:
         return {"loss": loss, "coverage": known / sum(corpus.counts.values())}
 
     def _reading(self, given: dict[str, Any]) -> Word2VecConfig:
-        return dataclasses.replace(self.config, **{"text": ()} | given)
+        return self.config.replaced({"text": ()} | given)

@@ -6,26 +6,30 @@ from pathlib import Path
 
 import fsspec
 import jax
+import numpy as np
+import pandas as pd
 import pytest
 
 import seqjax
 from seqjax.ablation import study, workers
 from seqjax.errors import Interrupted
-from seqjax.training import devices, progress, remote
+from seqjax.training import checkpoints, devices, progress, remote
 
 
 @pytest.fixture
-def jobs(weather, tiny, reviews, topics):
+def jobs(weather, tiny, reviews, topics, numbers):
     text = {"data": reviews, "epochs": 1, "dropout": 0.1, "hidden": 4}
     return {
         "forecast": ("forecast", tiny | {"data": weather, "strategy": "encoder_decoder"}),
         "bow": ("sentiment", text),
         "lstm": ("sentiment", text | {"model": "lstm", "embedding": 4, "sparse_updates": True}),
         "word2vec": ("word2vec", {"data": topics, "epochs": 1, "dimension": 4, "model": "cbow"}),
+        "lm": ("lm", text | {"data": topics, "max_length": 8, "steps_per_epoch": 20}),
+        "translate": ("translate", text | {"data": numbers[:99], "embedding": 4, "beam": 1}),
     }
 
 
-@pytest.mark.parametrize("name", ["forecast", "bow", "lstm", "word2vec"])
+@pytest.mark.parametrize("name", ["forecast", "bow", "lstm", "word2vec", "lm", "translate"])
 def test_training_and_prediction_lower_for_tpu_and_cuda(jobs, name, monkeypatch):
     calls, real = {}, devices.spmd
 
@@ -51,19 +55,24 @@ def test_training_and_prediction_lower_for_tpu_and_cuda(jobs, name, monkeypatch)
     assert not any("callback" in text or "optimization_barrier" in text for text in texts)
 
 
-@pytest.mark.parametrize("name", ["bow", "lstm"])
+@pytest.mark.parametrize("name", ["bow", "lstm", "lm", "translate"])
 def test_the_number_of_devices_changes_only_rounding(jobs, name):
     task, settings = jobs[name]
     both = seqjax.train(task, **settings, batch_size=7)
     token = devices.CHOSEN.set(tuple(jax.devices()[:1]))
     try:
         one = seqjax.train(task, **settings, batch_size=7)
-        on_one = seqjax.load(both.path).predict(["a great film"]).good[0]
+        on_one = seqjax.load(both.path).predict(["a great film"])
     finally:
         devices.CHOSEN.reset(token)
     assert one.record["devices"]["count"] == 1
-    assert one.metrics["valid"]["loss"] == pytest.approx(both.metrics["valid"]["loss"], rel=1e-3)
-    assert on_one == pytest.approx(both.predict(["a great film"]).good[0], abs=1e-5)
+    for found, expected in zip(
+        *(checkpoints.trained_weights(r.path) for r in (one, both)), strict=True
+    ):
+        np.testing.assert_allclose(found, expected, atol=2e-3)
+    pd.testing.assert_frame_equal(
+        *map(pd.DataFrame, (on_one, both.predict(["a great film"]))), atol=1e-5
+    )
 
 
 def test_bfloat16_is_near_float32_and_a_trace_changes_nothing(weather, tiny):

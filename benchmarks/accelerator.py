@@ -1,0 +1,70 @@
+"""A step, an ablation and word2vec beside PyTorch, on this machine's GPU. It makes its own data."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from timing import Case, environment, timed
+
+HERE = Path(__file__).parent
+STEPS = {
+    "step, LSTM": Case("lstm", 64, 100, 128, 128, 0),
+    "step, LSTM with recurrent dropout": Case("lstm", 64, 100, 128, 128, 0.25),
+    "step, a cell that cuDNN lacks": Case("gru_cho", 64, 100, 128, 128, 0),
+}
+PLAIN = (
+    "--nocalendar --nofrom_last --nochanges --noshortcut --nowindow_scaling --patch=1 --average=0"
+)
+
+
+def own_step(case: Case) -> float:
+    command, asked = [sys.executable, HERE / "own_step.py"], f"{json.dumps(case)}\n" * 3
+    answers = subprocess.check_output(command, input=asked, text=True, env=environment(False))
+    return float(np.median(list(map(float, answers.split())))) / 1000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--python", default=sys.executable, help="the Python that has PyTorch")
+    parser.add_argument("--scale", type=float, default=1, help="of the ablation and the corpus")
+    options = parser.parse_args()
+
+    def row(name: str, own: float, *job: object) -> None:
+        peer = timed([options.python, HERE / "peer_accelerator.py", json.dumps(job)])["seconds"]
+        print(f"| {name} | {own:.4g} | {peer:.4g} | {peer / own:.2f} |", flush=True)
+
+    print("| job | seqjax, seconds | PyTorch | ratio |\n|---|--:|--:|--:|")
+    for name, case in STEPS.items():
+        row(name, own_step(case), "step", *case)
+    with tempfile.TemporaryDirectory() as folder:
+
+        def command(line: str, data: str) -> float:
+            words = [*line.split(), f"--data={data}", f"--out={data}.run"]
+            return timed([sys.executable, "-m", "seqjax", *words], False, SEQJAX_CACHE=folder)[
+                "seconds"
+            ]
+
+        rng, series, text = np.random.default_rng(0), f"{folder}/series.csv", f"{folder}/text.txt"
+        np.savetxt(
+            series,
+            np.sin(np.arange(40_000) / 4) + rng.normal(0, 0.3, 40_000),
+            header="y",
+            comments="",
+        )
+        steps = max(round(400 * options.scale), 1)
+        line = (
+            "ablate forecast --model=lstm --hidden=32 --lookback=48 --horizon=24 --batch_size=64 "
+        )
+        line += f"--epochs=5 --steps_per_epoch={steps} --seeds=16 --loss=mse {PLAIN}"
+        row("ablation of 16 small models", command(line, series), "ablation", series, 16, 5 * steps)
+        words = rng.zipf(1.2, round(5e6 * options.scale)) % 50_000
+        Path(text).write_text(" ".join(f"w{word}" for word in words))
+        row("word2vec, an epoch", command("word2vec --epochs=1", text), "word2vec", text)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import pytest
+
+from seqjax.errors import UserError
+from seqjax.translate import data, scores
+from seqjax.translate.config import TranslateConfig
+from seqjax.translate.reading import read_parts
+
+PAIRS = [("good morning", "สวัสดี"), ('"Go," he said', "ไป"), ("thank you", "ขอบคุณ")]
+
+
+def pairs(source, **settings):
+    found = read_parts(source, TranslateConfig(**settings))["train"]
+    return list(zip(found.sources, found.targets, strict=True))
+
+
+@pytest.mark.parametrize(
+    "header", ["", "en\tth\n", "English\tThai\n", "My phrases\n\nsource\ttarget\n"]
+)
+def test_a_table_with_or_without_a_header_in_either_direction(header):
+    Path("a.txt").write_text(header + "".join(f"{a}\t{b}\n" for a, b in PAIRS))
+    assert pairs("a.txt") == PAIRS
+    assert pairs("a.txt", source="2") == [pair[::-1] for pair in PAIRS]
+
+
+def test_aligned_files_and_a_folder_of_them():
+    Path("set").mkdir()
+    for name in ("train", "val", "test_2016"):
+        for suffix, lines in zip(("en", "th"), zip(*PAIRS, strict=True), strict=True):
+            Path(f"set/{name}.{suffix}").write_text("\r\n".join(lines) + "\r\n")
+    assert pairs("set/train.en,set/train.th") == pairs("set", target="th") == PAIRS
+    assert pairs("set/train.en,set/train.th", source="th")[0] == PAIRS[0][::-1]
+    assert set(read_parts("set", TranslateConfig())) == {"train", "valid", "test"}
+    Path("short.th").write_text("one line")
+    with pytest.raises(UserError, match="train.en has 3 lines and short.th has 1"):
+        pairs("set/train.en,short.th")
+
+
+def test_a_source_with_several_translations_stays_on_one_side():
+    rows = [(f"source {n}", f"target {n} {k}") for n in range(40) for k in range(3)]
+    config = TranslateConfig(tokenizer="words")
+    parts = data.prepare(config, read_parts(rows, config)).parts
+    assert sum(len(set(part.sources)) for part in parts.values()) == 40
+
+
+@pytest.mark.parametrize(
+    ("reference", "tokens"),
+    [("the cat sat on the mat", "13a"), ("我很喜欢这部电影", "zh"), ("ฉันชอบหนังเรื่องนี้", "char")],
+)
+def test_bleu_suits_the_targets_script(reference, tokens):
+    found = scores.score([reference[:-1]], [reference], False)
+    assert f"tok:{tokens}|" in found["bleu_signature"] and 50 < found["bleu"] < 100
