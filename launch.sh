@@ -13,6 +13,7 @@ if grep -qsE '^PCI_ID=1AE0:00(27|56|5E|62|63|6F|76)' /sys/bus/pci/devices/*/ueve
 for argument in "$@"; do
     case $argument in --device=gpu | --device=tpu) build=${argument#*=} ;; --device=cpu) build="" ;; esac
 done
+case " $* " in *" --tpu="*) build="" ;; esac  # That job runs elsewhere.
 case "${1:-}" in test) extras="[test${build:+,$build}]" ;; lint) extras="[lint]" ;; *) extras=${build:+[$build]} ;; esac
 
 # A stamp is written only after a whole install, and holds for this place and these requirements.

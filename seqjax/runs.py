@@ -109,12 +109,13 @@ class Run:
 
 def load(path: str | Path, model: str = "") -> Run:
     """Opens a stored run."""
-    return Run(path, model)
+    return hosts.together(lambda: Run(path, model))
 
 
 def train(task: str, **settings: Any) -> Run:
     """Runs a task. The settings are its flags; a file may also be a DataFrame or a list."""
     found = find_task(task)
+    settings = {n: v for n, v in settings.items() if v is not None or n not in found.inputs}
     given = {name: settings[name] for name in found.inputs if name in settings}
     config, _ = found.config.create(settings | names_of(given))
     return start(found, config, given)
@@ -153,8 +154,8 @@ def start(task: Task, config: RunConfig, given: Mapping[str, Any] | None = None)
     names: Any = names_of(given)
     config = dataclasses.replace(config, **names)
     # The source is not kept here, so that a large table is freed before training.
-    prepared = hosts.together(lambda: prepare(task, config, read(task, config, given)))
-    return execute(task, *prepared, began)
+    problem, record = hosts.together(lambda: prepare(task, config, read(task, config, given)))
+    return execute(task, problem, record, began)
 
 
 def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> Run:
@@ -195,6 +196,7 @@ def _trained(problem: Any, run: Run) -> tuple[dict[str, Any], list]:
         again = shlex.join(
             ["seqjax", "resume", run.place, *[f"--model={model}"] * is_own_cell(model)]
         )
+        again = again if hosts.count() == 1 else "the same command on every host"
         raise Interrupted(f"{error} Carry on with: {again}", error.signal_number) from None
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jax
 
+from seqjax.errors import Interrupted
 from seqjax.training import hosts
 from seqjax.training.config import RunConfig
 
@@ -23,8 +24,12 @@ def among_hosts(configs: Sequence[RunConfig], run_all: Callable[[list], Ended]) 
     size = 2 * count * jax.local_device_count()
     for start in range(0, len(configs), size):
         some = configs[start : start + size]
-        with hosts.alone():
-            failures = dict(run_all(list(some[index::count])))
+        failures, stopped = dict[RunConfig, str](), 0
+        try:
+            with hosts.alone():
+                failures.update(run_all(list(some[index::count])))
+        except Interrupted as error:
+            stopped = error.signal_number
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
             for config in failures if index else ():
@@ -37,6 +42,8 @@ def among_hosts(configs: Sequence[RunConfig], run_all: Callable[[list], Ended]) 
                 if host:
                     _unpack(sent[host], str(place), Path(some[place].out))
                 yield some[place], failure
+        if stopped := max(hosts.gathered(stopped)):
+            raise Interrupted("Stopped. The same command on every host carries on.", stopped)
 
 
 def _unpack(packed: bytes, name: str, out: Path) -> None:

@@ -40,6 +40,7 @@ def ablate(
     the base and of the ablation itself; `recipe` holds more of them, as a flag file would.
     """
     found, vary, arms, recipe = find_task(task), vary or {}, arms or {}, dict(recipe or {})
+    settings = {n: v for n, v in settings.items() if v is not None or n not in found.inputs}
     given = recipe | settings
     study = AblationConfig(
         **{name: given[name] for name in AblationConfig.names() if name in given}
@@ -62,9 +63,9 @@ def ablate(
         note(f"{count(len(plan.arms), 'arm')} of {count(study.seeds, 'seed')}; none was trained.")
         return None
     out = str(given.get("out") or "")
-    if out and (Path(out).expanduser() / "config.json").exists():
-        raise UserError(f"--out={out} is a single run. Give another folder.")
     with workplace(out, f"ablate-{task}") as path:
+        if hosts.gathered((path / "config.json").exists())[0]:
+            raise UserError(f"--out={out} is a single run. Give another folder.")
         _train_missing(found, plan, study, path)
         if hosts.index():
             return None
@@ -96,7 +97,7 @@ def _train_missing(task: Task, plan: Plan, study: AblationConfig, path: Path) ->
             write_text(Path(config.out) / _DIVERGED, failure + "\n")
             ending = "diverged"
         else:
-            metrics = runs.load(config.out).metrics
+            metrics = runs.Run(config.out).metrics
             score = metrics["ranked_by"][0]
             ending = f"valid {score} {metrics['valid'][score]:.4g} in {metrics['seconds']:.1f} s"
         note(f"[{done}/{len(missing)}] {missing[config]}, seed {config.seed}: {ending}")
@@ -104,7 +105,7 @@ def _train_missing(task: Task, plan: Plan, study: AblationConfig, path: Path) ->
 
 
 def _outcome(checked: Checked, seeds: int, path: Path) -> Outcome:
-    every = [runs.load(out) for out in _run_folders(checked, seeds, path)]
+    every = [runs.Run(out) for out in _run_folders(checked, seeds, path)]
     diverged = [run.config.seed for run in every if not run.finished]
     return Outcome(
         checked.arm.name, checked.arm.labels, [run for run in every if run.finished], diverged

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seqjax.cli.flags import Parsed
+from seqjax.data.sources import paths_in
 from seqjax.errors import UserError
 from seqjax.files import to_json, write_text
 from seqjax.lm.config import SamplingConfig
@@ -116,7 +117,7 @@ def _open(parsed: Parsed, flags: OpenFlags) -> Any:
 
 def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
     for output in (Path(output) for output in outputs if output):
-        if output.resolve() == Path(flags.data).resolve():
+        if output.resolve() in [Path(path).resolve() for path in paths_in(flags.data)]:
             raise UserError(f"Writing to {output} would replace the data. Give another file.")
         if output.is_dir() or not output.parent.is_dir():
             raise UserError(f"Cannot write to {output}. Give a file in a folder that exists.")

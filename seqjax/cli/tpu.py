@@ -16,6 +16,7 @@ from seqjax.data.sources import locate, named_set, paths_in
 from seqjax.errors import UserError, listing
 from seqjax.settings import spell, split_list
 from seqjax.tasks import TASKS, Task, find_task
+from seqjax.training.config import MachineConfig
 
 _OWN_FLAGS = ("--tpu", "--zone", "--project")
 
@@ -33,7 +34,9 @@ def run(arguments: Sequence[str]) -> int:
             f"On a TPU, run one of {listing(TASKS)}, or ablate one. To resume, give it again."
         )
     task, is_ablation = find_task(command[-1]), len(command) == 2
-    parsed = parse(rest[len(command) :], task.config, *[AblateFlags] * is_ablation)
+    parsed = parse(
+        rest[len(command) :], task.config, MachineConfig, *[AblateFlags] * is_ablation
+    ).apart(MachineConfig)
     for stray in parsed.positional:
         raise UserError(f"Unexpected argument {stray}. Give a file as --data=FILE.")
     if not is_ablation:
@@ -44,7 +47,7 @@ def run(arguments: Sequence[str]) -> int:
         # A flag file's flags may be dropped, where typed ones may not. So they stay in one.
         mover.files["inputs/recipe.flags"] = "\n".join(recipe) + "\n"
         words.insert(0, "--flagfile=inputs/recipe.flags")
-    job = Job([*command, *words], mover.files, given.get("out", ""), given.get("overwrite", False))
+    job = Job([*command, *words], mover.files, given.get("out", ""))
     return run_on(Tpu(tpu), job)
 
 

@@ -1,8 +1,10 @@
 """Sends a command to every worker of a TPU, follows it, and brings its run folder back."""
 
+import contextlib
 import dataclasses
 import hashlib
 import io
+import os
 import re
 import shlex
 import shutil
@@ -12,6 +14,7 @@ from pathlib import Path
 
 from seqjax.cloud.gcloud import Tpu
 from seqjax.errors import UserError
+from seqjax.files import digest, read_json, to_json
 from seqjax.terminal import note
 
 _PROJECT = Path(__file__).parents[2]
@@ -25,7 +28,6 @@ class Job:
     # By their names there: local files and folders, and texts.
     files: dict[str, Path | str]
     out: str
-    overwrite: bool
 
     @property
     def hash(self) -> str:
@@ -53,7 +55,7 @@ def run_on(tpu: Tpu, job: Job) -> int:
             _bundle(job, Path(out).expanduser(), Path(scratch, "job.tar.gz"))
             sent = home.replace("/", "-") + ".tar.gz"
             tpu.send(f"{scratch}/job.tar.gz", sent)
-            unpack = f"rm -rf {home}/{{inputs,new-code,earlier-run}} && mkdir -p {home}"
+            unpack = f"rm -rf {home}/{{inputs,new-code,earlier}} && mkdir -p {home}"
             tpu.ssh("all", f"{unpack} && tar -xzf {sent} -C {home} && {worker} install")
             flags = [f"--out={'run' if is_local else out}", "--device=tpu"] + [
                 "--distributed"
@@ -68,7 +70,7 @@ def run_on(tpu: Tpu, job: Job) -> int:
             tpu.ssh("0", f"{worker} pack")
             tpu.fetch(f"{home}/run.tar.gz", f"{scratch}/run.tar.gz")
             if not tpu.config.dry_run:
-                _bring_back(Path(scratch), Path(out).expanduser(), job.overwrite)
+                _bring_back(Path(scratch), Path(out).expanduser())
         tpu.ssh("0", f"{worker} fetched")
     return int(status)
 
@@ -77,7 +79,8 @@ def _bundle(job: Job, out: Path, path: Path) -> None:
     files = {f"new-code/{name}": _PROJECT / name for name in _CODE} | job.files
     files |= {"worker.sh": Path(__file__).with_name("worker.sh"), "command-hash": job.hash}
     # With it a new TPU carries on what an old one began.
-    files |= {"earlier-run": out} if out.is_dir() else {}
+    files |= {"earlier/run": out} if out.is_dir() else {}
+    files["earlier/sent.json"] = to_json(_digests(out))
     with tarfile.open(path, "w:gz", compresslevel=1, dereference=True) as archive:
         for name, content in files.items():
             if isinstance(content, Path):
@@ -88,24 +91,31 @@ def _bundle(job: Job, out: Path, path: Path) -> None:
                 archive.addfile(entry, io.BytesIO(content.encode()))
 
 
-def _bring_back(scratch: Path, out: Path, overwrite: bool) -> None:
+def _bring_back(scratch: Path, out: Path) -> None:
+    """Makes here the changes that the job made there, unless those files have changed here too."""
     shutil.unpack_archive(scratch / "run.tar.gz", scratch, filter="data")
-    theirs, ours = scratch / "run/config.json", out / "config.json"
-    if not any((scratch / "run").iterdir()):
-        return
-    if (
-        ours.exists()
-        and not overwrite
-        and (not theirs.exists() or theirs.read_bytes() != ours.read_bytes())
-    ):
-        note(f"{out} holds another run by now, and is left as it is.")
-        out = out.with_name(f"{out.name}-from-tpu")
-    # Checkpoints of one number may differ in their files, so they cannot be merged.
-    for folder in (scratch / "run").rglob("checkpoints"):
-        shutil.rmtree(out / folder.relative_to(scratch / "run"), ignore_errors=True)
-    (out / "metrics.json").unlink(missing_ok=True)
-    shutil.copytree(scratch / "run", out, dirs_exist_ok=True)
-    note(f"Brought the run back to {out}")
+    sent, theirs, ours = read_json(scratch / "sent.json"), _digests(scratch / "run"), _digests(out)
+    changed = [name for name in sent.keys() | theirs.keys() if sent.get(name) != theirs.get(name)]
+    if any(ours.get(name) not in (sent.get(name), theirs.get(name)) for name in changed):
+        note(f"{out} has changed since the job began, and is left as it is.")
+        beside = tempfile.mkdtemp(prefix=f"{out.name}-from-tpu-", dir=out.parent)
+        out, changed = Path(beside), list(theirs)
+    # metrics.json marks a run as finished, so it comes last.
+    for name in sorted(changed, key=lambda name: (name in theirs, name.endswith("metrics.json"))):
+        if name in theirs:
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(scratch / "run" / name, out / name)
+        else:
+            (out / name).unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                os.removedirs((out / name).parent)
+    if changed:
+        note(f"Brought the run back to {out}")
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name != ".lock")
+    return {file.relative_to(folder).as_posix(): digest(file) for file in files}
 
 
 def _hashed(value: object) -> str:

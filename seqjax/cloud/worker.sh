@@ -19,7 +19,8 @@ install)
     mkdir -p "$code"
     rm -rf "$code/seqjax"
     cp -R new-code/. "$code"
-    [ -e run ] || [ ! -e earlier-run ] || mv earlier-run run
+    # A run that has not been fetched is newer than the one that came with the job.
+    [ -e run ] || cp -R earlier/. .
     "$code/launch.sh" help --device=tpu >/dev/null
     rm -f status started
     ;;
@@ -43,7 +44,7 @@ follow)
     ;;
 pack)
     mkdir -p run
-    tar --create --gzip --file=run.tar.gz --exclude=.lock run
+    tar --create --gzip --file=run.tar.gz run sent.json
     ;;
-fetched) rm -f status run.tar.gz ;;
+fetched) rm -rf status run run.tar.gz ;;
 esac

@@ -60,9 +60,11 @@ def explaining(name: str, encoding: str) -> Iterator[None]:
 
 
 @contextmanager
-def opened_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    """Every kind of line end is read as a newline."""
-    with explaining(path.name, encoding), io.TextIOWrapper(opened(path), codec(encoding)) as file:
+def opened_text(path: Path, encoding: str, newline: str | None = None) -> Iterator[IO[str]]:
+    with (
+        explaining(path.name, encoding),
+        io.TextIOWrapper(opened(path), codec(encoding), newline=newline) as file,
+    ):
         yield file
 
 
@@ -73,8 +75,10 @@ def require_text(start: str, name: str) -> str:
 
 
 def read_text(path: Path, encoding: str) -> str:
-    with opened_text(path, encoding) as file:
-        return require_text(file.read(), path.name)
+    """Among newlines, a lone carriage return is a stray one, and ends no line."""
+    with opened_text(path, encoding, newline="") as file:
+        text = require_text(file.read(), path.name)
+    return text if "\r" not in text else text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
 def lines_of(text: str) -> list[str]:

@@ -34,7 +34,7 @@ def pieces(data: Any, encoding: str, columns: Sequence[str] = ()) -> Iterator[st
     else:
         sources = files_of(data)
     for source in sources:
-        if isinstance(source, Path) and not is_table(source):
+        if isinstance(source, Path) and not (is_table(source) or columns):
             with opened_text(source, encoding) as file:
                 blocks = iter(lambda: require_text(file.read(PIECE), source.name), "")  # noqa: B023
                 yield from _recut(blocks)

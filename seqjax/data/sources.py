@@ -92,10 +92,11 @@ NAMED = {
 
 def named_set(data: str) -> Named | None:
     """The data set that `data` names. A file of that name comes first, or a set's own folder."""
-    named = NAMED.get(data)
+    if not (named := NAMED.get(data)):
+        return None
     return (
         None
-        if Path(data).is_file() or named and (named.folder or named.parts) and Path(data).is_dir()
+        if Path(data).is_file() or (named.folder or named.parts) and Path(data).is_dir()
         else named
     )
 
@@ -105,6 +106,8 @@ def locate(data: str, folders: bool = False) -> Path:
     if named := named_set(data):
         path = _download(data, named) if named.url else _EMBEDDED / named.file
         path = _unpacked(path) / named.folder if named.folder else path
+    if len(os.fsencode(path.name)) > 255:
+        raise UserError(f"There is no file {data[:40]}... To give a text itself, put it in a list.")
     if not data or not path.exists():
         near = suggestion(path.name, [*NAMED, *(file.name for file in path.parent.glob("*"))])
         raise UserError(f"There is no file {data}.{near} Named data sets: {listing(NAMED)}.")

@@ -1,6 +1,7 @@
 """Deals examples into training, validation and test data, so that no text is on two sides."""
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
@@ -11,15 +12,19 @@ from seqjax.data.config import PARTS
 from seqjax.errors import UserError
 from seqjax.terminal import count
 
+_MARKS = re.compile("[。、「」“”‘’«»\u200b]")
 Keys = UInt64[np.ndarray, " example"]
 Split = dict[str, Int[np.ndarray, " example"]]
 
 
 def text_keys(texts: Sequence[str]) -> Keys:
-    """Equal for texts that differ only in case, spacing, Unicode form or . , ! ?"""
-    plain = (unicodedata.normalize("NFKC", text).casefold().encode() for text in texts)
-    hashes = (hashlib.sha256(text.translate(None, b" \t\r\n.,!?")).digest()[:8] for text in plain)
-    return np.frombuffer(b"".join(hashes), "<u8")
+    """Equal for texts that differ only in case, spacing, Unicode form or stops and quotes."""
+    return np.frombuffer(b"".join(hashlib.sha256(_bare(t)).digest()[:8] for t in texts), "<u8")
+
+
+def _bare(text: str) -> bytes:
+    text = text if text.isascii() else _MARKS.sub("", unicodedata.normalize("NFKC", text))
+    return text.casefold().encode().translate(None, b" \t\r\n.,!?~'\"").replace(b"<br/>", b"")
 
 
 def make_split(

@@ -1,10 +1,11 @@
 """Texts to work on: a table's column, a file's lines, a folder's files, or a list."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from seqjax.data.opening import codec, explaining, kind_of, lines_of, read_text
@@ -12,8 +13,10 @@ from seqjax.data.reading import KINDS, read_table
 from seqjax.data.sources import files_in, locate
 from seqjax.data.tables import Table, plain_name
 from seqjax.errors import UserError, listing
+from seqjax.terminal import count, note
 
 STANDARD_INPUT = "-"
+_CODE = r"[!-~]*(?:\d|://|@)[!-~]*"
 _TEXT_NAMES = {"text", "review", "sentence", "comment", "content", "body", "message", "tweet"}
 _TEXT_NAMES |= {"ข้อความ", "รีวิว", "ความคิดเห็น", "文本", "评论", "内容"}
 
@@ -25,7 +28,7 @@ def text_columns(table: Table, asked: Sequence[str], remembered: Sequence[str] =
     names = {plain_name(column) for column in table.columns}
     if remembered and names >= set(map(plain_name, remembered)):
         return list(table.find_all(remembered, "text"))
-    wordy = [column for column in table.columns if not table.is_numeric(column)]
+    wordy = wordy_columns(table, 1)
     named = [column for column in wordy if plain_name(column).removesuffix("s") in _TEXT_NAMES]
     if len(named) == 1:
         return named
@@ -42,6 +45,14 @@ def text_columns(table: Table, asked: Sequence[str], remembered: Sequence[str] =
             f"{listing(table.columns, 20)}."
         )
     return ranked[:1]
+
+
+def wordy_columns(table: Table, needed: int) -> list[str]:
+    """Those that hold neither numbers nor, if enough others are left, codes and addresses."""
+    texts = [column for column in table.columns if not table.is_numeric(column)]
+    cells = {column: table.frame[column].dropna().head(500).astype("str") for column in texts}
+    words = [column for column in texts if cells[column].str.fullmatch(_CODE).mean() < 0.8]
+    return words if len(words) >= needed else texts
 
 
 def column_texts(table: Table, columns: Sequence[str]) -> list[str]:
@@ -68,12 +79,25 @@ def read_texts(
             return [read_text(file, encoding) for file in files_in(path)]
         if not is_table(path) and not asked:
             return lines_of(read_text(path, encoding))
-    elif not isinstance(data, pd.DataFrame):
-        return ["" if pd.isna(text) else str(text) for text in data]
+    elif not isinstance(data, pd.DataFrame | Mapping):
+        return [_as_text(item) for item in data]
+    in_memory = not isinstance(data, str | Path)
+    data = pd.DataFrame(data) if in_memory else data
     table = read_table(data, encoding, prose=True)
-    if isinstance(data, pd.DataFrame) and len(table.columns) == 1:
-        asked = table.columns
-    texts = column_texts(table, text_columns(table, asked, remembered))
-    if isinstance(data, pd.DataFrame):
-        return pd.Series(texts, table.frame.index).reindex(range(len(data)), fill_value="").tolist()
-    return texts
+    asked = table.columns if in_memory and len(table.columns) == 1 else asked
+    rows = table.frame.index
+    texts = pd.Series(column_texts(table, text_columns(table, asked, remembered)), rows)
+    if in_memory or len(table.columns) == 1:
+        every = range(len(data)) if in_memory else range(rows[0], rows[-1] + 1)
+        return texts.reindex(every, fill_value="").tolist()
+    if skipped := rows[-1] - rows[0] + 1 - len(rows):
+        note(f"Note: skipped {count(skipped, 'empty row')} inside {table.name}.")
+    return texts.tolist()
+
+
+def _as_text(item: Any) -> str:
+    if isinstance(item, list | np.ndarray):
+        return " ".join(map(str, item))
+    if isinstance(item, tuple | Mapping | bytes):
+        raise UserError(f"Give texts, or lists of their words, not {item!r:.60}.")
+    return "" if pd.isna(item) else str(item)

@@ -28,7 +28,7 @@ class Scorer(nnx.Module):
     def __init__(
         self, width: int, embedding: Embedding, tied: bool, rng: np.random.Generator
     ) -> None:
-        size, narrow = embedding.table.shape
+        size, narrow = embedding.table.get_value().shape
         self.bias = nnx.Param(np.zeros(size, np.float32)) if tied else None
         self.dense = (
             None if tied and width == narrow else Dense(width, narrow if tied else size, rng)

@@ -8,7 +8,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 class KneserNey:
     def __init__(self, tokens: np.ndarray, size: int, order: int) -> None:
-        self.size, self.levels = size, []
+        self.size, self.levels = size, list[tuple]()
         grams = _hashes(tokens[-_MOST_TOKENS:], order)
         places = np.arange(grams[0].size)
         for contexts, whole in zip(grams[-2::-1], grams[:0:-1], strict=True):

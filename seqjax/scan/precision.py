@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 
 def is_reduced() -> bool:
-    return jax.config.jax_default_matmul_precision == "bfloat16"
+    return jax.default_matmul_precision.value == "bfloat16"
 
 
 def rounded(factor: Array) -> Array:

@@ -48,7 +48,7 @@ class Benchmarks:
 
     @property
     def hashes(self) -> dict[str, str]:
-        rated = self.pairs and [self.pairs, self.similarities.tolist()]
+        rated = list(zip(self.pairs, self.similarities.tolist(), strict=True))
         both = {"analogies": self.analogies, "word_pairs": rated}
         return {
             n: hashlib.sha256(repr(v).encode()).hexdigest() if v else "" for n, v in both.items()

@@ -29,7 +29,7 @@ class Ngrams:
     @classmethod
     def fit(cls, ids: Ragged, longest: int, most: int, min_count: int) -> "Ngrams":
         """The `most` commonest. In a tie the shorter wins. None holds an unknown token."""
-        found, counts, walk = [], [], _Walk(ids)
+        found, counts, walk = [], list[np.ndarray](), _Walk(ids)
         for _ in range(longest):
             keys, times = np.unique(walk.next_keys(), return_counts=True)
             # No n-gram that is rarer than `most` shorter ones can be among the winners.

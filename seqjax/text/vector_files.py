@@ -64,6 +64,8 @@ def read_vectors(source: str | Path, wanted: Container[str] | None = None) -> Ve
 
 def write_vectors(path: Path, vectors: Vectors) -> None:
     """word2vec's binary format for a name in .bin, and otherwise its text format."""
+    if path.suffix in (".gz", ".bz2", ".xz", ".zip"):
+        raise UserError(f"Vectors are written uncompressed. Leave {path.suffix} out of the name.")
     # Readers take white space for the end of a word or of a line.
     words = [re.sub(r"[ \t-\r]", lambda c: f"<{ord(c[0]):#04x}>", w) for w in vectors.words]
     matrix = np.asarray(vectors.matrix, "<f4")

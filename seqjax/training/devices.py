@@ -82,7 +82,7 @@ def summed(tree: Any) -> Any:
     for start, leaf in zip(starts, leaves, strict=False):
         vector = jax.lax.dynamic_update_slice(vector, leaf.ravel(), (start,))
     pieces = jnp.split(jax.lax.psum(vector, AXIS), starts[1:-1])
-    return structure.unflatten(p.reshape(x.shape) for p, x in zip(pieces, leaves, strict=True))
+    return jax.tree.unflatten(structure, map(jnp.reshape, pieces, map(jnp.shape, leaves)))
 
 
 def replicate(tree: Any) -> Any:

@@ -39,7 +39,11 @@ def join(machine: MachineConfig) -> None:
             "cluster_detection_method": "deactivate",
         }
     try:
-        jax.distributed.initialize(**named, heartbeat_timeout_seconds=_HEARTBEAT_SECONDS)
+        jax.distributed.initialize(
+            **named,
+            heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
+            shutdown_timeout_seconds=2 * _HEARTBEAT_SECONDS,
+        )
     except ValueError as error:
         raise UserError("Found no cluster. Give --coordinator, --hosts and --host.") from error
 
@@ -87,7 +91,7 @@ def together(work: Callable[[], Any]) -> Any:
         return work()
     try:
         result, mistake = work(), ""
-    except UserError as error:
+    except (UserError, OSError) as error:
         result, mistake = None, str(error)
     for host, message in enumerate(gathered(mistake)):
         if message:

@@ -14,10 +14,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from seqjax.errors import UserError
-from seqjax.files import cache_folder, digest
+from seqjax.files import cache_folder, digest, read_json, write_json
+from seqjax.terminal import note
 from seqjax.training.folder import locked
 
-_LIST = "files.json"
+_LIST, _LAST_LIST = "files.json", ".last-copied.json"
 _current = contextvars.ContextVar["Mirror | None"]("mirror", default=None)
 
 
@@ -36,8 +37,11 @@ def fetched(address: str) -> Path:
 
 def push(folder: Path) -> None:
     """Brings the remote copy of this part of the work up to date, if there is one."""
-    if mirror := _current.get():
-        mirror.push(folder)
+    try:
+        if mirror := _current.get():
+            mirror.push(folder)
+    except Exception as error:  # Each store has its own kinds.
+        note(f"Could not copy the run to its address, and will try again: {error}")
 
 
 class Mirror:
@@ -49,14 +53,19 @@ class Mirror:
         except (ImportError, ValueError) as error:
             raise UserError(f"Cannot use {address}: {error}. For gs://, install gcsfs.") from error
         self.folder, self._lock = local_folder(address), threading.Lock()
-        found = self.store.exists(f"{self.root}/{_LIST}")
-        self.files: dict[str, str] = (
-            json.loads(self.store.cat(f"{self.root}/{_LIST}")) if found else {}
-        )
+        self.files: dict[str, str] = {}
+        if self.store.exists(f"{self.root}/{_LIST}"):
+            self.files = json.loads(self.store.cat(f"{self.root}/{_LIST}"))
+        elif self.store.find(self.root, maxdepth=2):
+            raise UserError(f"{address} holds files that seqjax did not put there. Give another.")
 
     def pull(self) -> Path:
-        """Makes the local folder a copy of the remote one."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        """Makes the local folder a copy of the remote one, unless that has not changed since the
+        two were last alike. Then the local one is as new, or newer."""
+        last = self.folder / _LAST_LIST
+        if self.files and last.exists() and read_json(last) == self.files:
+            return self.folder
+        last.unlink(missing_ok=True)
         for entry in self.folder.iterdir():
             if entry.name != ".lock":
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
@@ -65,6 +74,7 @@ class Mirror:
                 raise UserError(f"{self.root}/{_LIST} names a file outside its folder: {name}")
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             self.store.get_file(f"{self.root}/{name}", str(self.folder / name))
+        write_json(last, self.files)
         return self.folder
 
     def push(self, part: Path) -> None:
@@ -80,10 +90,14 @@ class Mirror:
             for name in self.files.keys() - now.keys():
                 self.store.rm_file(f"{self.root}/{name}")
             self.files = now
+            write_json(self.folder / _LAST_LIST, now)
 
     @contextmanager
     def kept(self) -> Iterator[None]:
         self.pull()
+        if not self.files:
+            self.store.makedirs(self.root, exist_ok=True)
+            self.store.pipe(f"{self.root}/{_LIST}", b"{}")
         token = _current.set(self)
         try:
             yield

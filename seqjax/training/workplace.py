@@ -29,3 +29,4 @@ def workplace(out: str, name: str) -> Iterator[Path]:
             return path
 
         yield hosts.together(enter)
+    hosts.exchange(b"")  # None leaves the cluster while the leader is still writing.

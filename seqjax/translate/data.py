@@ -37,7 +37,7 @@ def read(config: TranslateConfig, data: Any, valid_data: Any, test_data: Any) ->
     parts = read_parts(data, config)
     for name, given in {"valid": valid_data, "test": test_data}.items():
         if getattr(config, f"{name}_data"):
-            parts[name] = read_held_out(given, name, config)
+            parts[name] = read_held_out(given, name, config, parts["train"].sides)
     return parts
 
 

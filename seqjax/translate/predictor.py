@@ -1,6 +1,5 @@
 """A stored translator, put to work on new sentences."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from seqjax.translate.translating import Translating
 class Predictor:
     def __init__(self, config: TranslateConfig, folder: Path) -> None:
         params, self.config, self.folder = checkpoints.trained_weights(folder), config, folder
+        self.sides = read_json(folder / "sides.json")
         source, target = Codec.load(folder / "source"), Codec.load(folder / "target")
         applied = Applied.of(Translator(config, (len(source), len(target))), params)
         self.translating = Translating(applied, (source, target), config)
@@ -30,8 +30,8 @@ class Predictor:
     def predict(self, data: Any, text: str = "", **options: Any) -> list[str]:
         """A line for each input."""
         config, column = (
-            dataclasses.replace(self.config, **options),
-            read_json(self.folder / "sides.json")[:1],
+            self.config.replaced(options),
+            self.sides[:1],
         )
         return self.translating(
             read_texts(data, config.encoding, [text] * bool(text), column), config
@@ -39,8 +39,10 @@ class Predictor:
 
     def evaluate(self, data: Any, *, include_seen: bool = False, **options: Any) -> dict[str, Any]:
         """What the run was trained or validated on is not scored, unless `include_seen`."""
-        config = dataclasses.replace(self.config, **options)
-        pairs = read_held_out(data, "test", config)
+        if "text" in options:
+            raise UserError("To score, name the columns with --source and --target, not --text.")
+        config = self.config.replaced(options)
+        pairs = read_held_out(data, "test", config, self.sides)
         notes = list(pairs.notes)
         rows = unseen(pairs.sources, np.load(self.folder / "seen.npy"), include_seen, notes)
         if notes:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from seqjax.data.opening import kind_of, lines_of, read_text
 from seqjax.data.reading import read_table
 from seqjax.data.sources import locate, paths_in, visible
 from seqjax.data.tables import Table, plain_name
-from seqjax.data.texts import column_texts
+from seqjax.data.texts import column_texts, wordy_columns
 from seqjax.errors import UserError, listing
 from seqjax.terminal import count
 from seqjax.translate.config import TranslateConfig
@@ -27,9 +28,12 @@ _HEADING = re.compile(
 class Pairs:
     sources: list[str]
     targets: list[str]
-    # The columns or files.
+    # The columns, or the files' suffixes.
     sides: tuple[str, str]
     notes: tuple[str, ...] = ()
+
+    def turned(self) -> "Pairs":
+        return Pairs(self.targets, self.sources, (self.sides[1], self.sides[0]), self.notes)
 
 
 def read_parts(data: Any, config: TranslateConfig) -> dict[str, Pairs]:
@@ -53,8 +57,12 @@ def read_parts(data: Any, config: TranslateConfig) -> dict[str, Pairs]:
     }
 
 
-def read_held_out(data: Any, part: str, config: TranslateConfig) -> Pairs:
+def read_held_out(data: Any, part: str, config: TranslateConfig, sides: Sequence[str]) -> Pairs:
+    """Of a set with splits, only `part`. Its sides go by the names of the training `sides`."""
     parts = read_parts(data, config)
+    found, wanted = ([plain_name(side) for side in both] for both in (parts["train"].sides, sides))
+    if found == wanted[::-1] != wanted and not found[0].startswith("column_"):
+        parts = {name: pairs.turned() for name, pairs in parts.items()}
     if len(parts) > 1 and part not in parts:
         raise UserError(f"{data} has no {part} split, only {listing(parts)}.")
     return parts.get(part, parts["train"])
@@ -83,7 +91,7 @@ def _chosen(names: list[str], config: TranslateConfig, where: str) -> tuple[int,
 
 def _from_table(table: Table, config: TranslateConfig, named: bool) -> Pairs:
     asked = config.source.isdecimal() or config.target.isdecimal()
-    names = [name for name in table.columns if asked or not table.is_numeric(name)]
+    names = table.columns if config.source and config.target or asked else wordy_columns(table, 2)
     sides = [names[place] for place in _chosen(names, config, table.name)]
     sources, targets = (column_texts(table, [name]) for name in sides)
     named |= bool(config.source or config.target) and not asked
@@ -95,7 +103,7 @@ def _from_table(table: Table, config: TranslateConfig, named: bool) -> Pairs:
 
 
 def _from_files(paths: list[Path], config: TranslateConfig) -> Pairs:
-    suffixes = [kind_of(path)[1:] or path.name for path in paths]
+    suffixes = [_side(path) for path in paths]
     paths = [paths[place] for place in _chosen(suffixes, config, "the pair of files")]
     texts = [read_text(path, config.encoding).rstrip() for path in paths]
     sources, targets = ([line.strip() for line in lines_of(text)] for text in texts)
@@ -104,7 +112,11 @@ def _from_files(paths: list[Path], config: TranslateConfig) -> Pairs:
             f"{paths[0].name} has {len(sources):,} lines and {paths[1].name} has {len(targets):,}. "
             "Each line must be the translation of the same line of the other."
         )
-    return _complete(Pairs(sources, targets, (paths[0].name, paths[1].name)), paths[0].name)
+    return _complete(Pairs(sources, targets, (_side(paths[0]), _side(paths[1]))), paths[0].name)
+
+
+def _side(path: Path) -> str:
+    return path.name if kind_of(path) in ("", ".txt") else kind_of(path)[1:]
 
 
 def _from_folder(folder: Path, config: TranslateConfig) -> dict[str, Pairs]:

@@ -81,7 +81,7 @@ class Descent:
             inputs, outputs, sums = carried
             tables, own = (inputs.table, outputs.table), blocks[index, device]
             noise = constants.noise[draws[index] % len(constants.noise)]
-            changes = jax.vmap(self.objective, (None, 0, 0))(tables, own, noise)[1]
+            changes = jax.vmap(self.objective.__call__, (None, 0, 0))(tables, own, noise)[1]
             # The logarithms would take as long as the rest, so one block a step gives the loss.
             loss, (first, *_) = self.objective(tables, own[0], noise[0])
             sums += jnp.stack([*loss, jnp.square(first.gradient).sum()])

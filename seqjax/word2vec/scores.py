@@ -19,7 +19,7 @@ class _Losses:
     objective: Objective
 
     def __call__(self, tables: Tables, examples: tuple) -> tuple:
-        return jax.vmap(self.objective, (None, 0, 0))(tables, *examples)[0]
+        return jax.vmap(self.objective.__call__, (None, 0, 0))(tables, *examples)[0]
 
 
 def mean_loss(objective: Objective, tables: Tables, rounds: Rounds, noise: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import seqjax
+from seqjax.cloud import job
 
 TPU = "--tpu=pod", "--zone=z"
 ODD = """it's "odd" $HOME; `x`"""
@@ -60,3 +62,23 @@ def test_a_mistake_is_found_before_anything_is_sent(cli, calls):
     assert "no file gone.csv" in cli(*TPU, "sentiment", data="gone.csv")[2]
     assert "at least 1" in cli(*TPU, "forecast", hidden=0)[2]
     assert not Path("stand-in/calls").exists()
+
+
+@pytest.mark.parametrize("clash", [False, True])
+def test_coming_back_undoes_nothing_that_was_done_here(tmp_path, clash):
+    def write(folder, **files):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            Path(folder, name).write_text(text)
+
+    write("out", notes="old", stale="old", scores="old")
+    write("there", **{"sent.json": json.dumps(job._digests(Path("out")))})
+    write("there/run", notes="old", scores="new")
+    write("out", notes="edited", **{"scores": "mine"} if clash else {})
+    shutil.make_archive("scratch/run", "gztar", "there")
+    job._bring_back(Path("scratch"), Path("out"))
+    found = {file.name: file.read_text() for file in Path("out").iterdir()}
+    assert found == {"notes": "edited"} | (
+        {"stale": "old", "scores": "mine"} if clash else {"scores": "new"}
+    )
+    assert [f.read_text() for f in tmp_path.glob("out-from-tpu-*/scores")] == ["new"] * clash

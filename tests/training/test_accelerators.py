@@ -112,3 +112,23 @@ def test_an_ablation_gives_each_device_a_thread_as_on_a_tpu(weather, tiny, monke
     runs, alone = results.outcomes[0].runs, seqjax.train("forecast", data=weather, seed=2, **tiny)
     assert [run.record["devices"]["count"] for run in runs] == [1, 1, 1]
     assert runs[2].metrics["test"]["mae"] == pytest.approx(alone.metrics["test"]["mae"], rel=1e-3)
+
+
+def test_an_address_loses_neither_other_files_nor_a_run_that_could_not_be_copied(
+    weather, tiny, monkeypatch
+):
+    store = fsspec.filesystem("memory")
+    store.pipe("mine/config.json", b"{}")
+    with pytest.raises(seqjax.UserError, match="did not put there"):
+        seqjax.train("forecast", data=weather, out="memory://mine", **tiny)
+    real = type(store).put_file
+
+    def put_file(self, local, address):
+        if address.endswith("report.html"):
+            raise OSError("no network")
+        real(self, local, address)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="no network"):
+        patch.setattr(type(store), "put_file", put_file)
+        seqjax.train("forecast", data=weather, out="memory://flaky", **tiny)
+    assert seqjax.load("memory://flaky").finished

@@ -5,7 +5,7 @@ import pytest
 from seqjax.errors import UserError
 from seqjax.translate import data, scores
 from seqjax.translate.config import TranslateConfig
-from seqjax.translate.reading import read_parts
+from seqjax.translate.reading import read_held_out, read_parts
 
 PAIRS = [("good morning", "สวัสดี"), ('"Go," he said', "ไป"), ("thank you", "ขอบคุณ")]
 
@@ -51,3 +51,15 @@ def test_a_source_with_several_translations_stays_on_one_side():
 def test_bleu_suits_the_targets_script(reference, tokens):
     found = scores.score([reference[:-1]], [reference], False)
     assert f"tok:{tokens}|" in found["bleu_signature"] and 50 < found["bleu"] < 100
+
+
+def test_held_out_pairs_follow_the_training_sides_and_ids_are_no_language():
+    Path("a.csv").write_text("id,th,en\ns1,ไป,go\ns2,มา,come\n")
+    found = read_held_out("a.csv", "test", TranslateConfig(), ("EN", "th"))
+    assert (found.sources, found.targets) == (["go", "come"], ["ไป", "มา"])
+
+
+def test_a_stray_carriage_return_does_not_shift_the_lines():
+    Path("a.en").write_bytes(b"one\rmore\ntwo\n")
+    Path("a.fr").write_bytes(b"un\ndeux\rencore\n")
+    assert pairs("a.en,a.fr") == [("one more", "un"), ("two", "deux encore")]

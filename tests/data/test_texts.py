@@ -1,0 +1,43 @@
+import uuid
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from seqjax.data import passages, sources
+from seqjax.data.splits import text_keys
+from seqjax.data.texts import read_texts
+from seqjax.errors import UserError
+
+
+def test_an_empty_text_keeps_its_place():
+    Path("a.csv").write_text("text\ngood\n\nbad\n")
+    forms = ["a.csv", ["good", None, "bad"], {"any": ["good", "", "bad"]}, [["good"], [], ["bad"]]]
+    assert [read_texts(form, "utf-8") for form in forms] == [["good", "", "bad"]] * 4
+    with pytest.raises(UserError, match="Give texts"):
+        read_texts([("good", 1)], "utf-8")
+    with pytest.raises(UserError, match="put it in a list"):
+        read_texts("ดี" * 99, "utf-8")
+
+
+def test_long_ids_are_not_the_text():
+    frame = pd.DataFrame(
+        {"id": [str(uuid.UUID(int=n)) for n in range(2)], "句子": ["很好", "难吃"]}
+    )
+    assert read_texts(frame, "utf-8") == ["很好", "难吃"]
+
+
+def test_a_named_column_makes_any_file_a_table():
+    Path("export.txt").write_text("who\treview\nAnn\tso good\n")
+    assert list(passages.pieces("export.txt", "utf-8", ["review"])) == ["so good\n"]
+
+
+def test_many_files_between_commas():
+    names = [f"chapter_number_{n}.txt" for n in range(20)]
+    for name in names:
+        Path(name).write_text("a")
+    assert len(passages.files_of(sources.absolute(",".join(names)))) == 20
+
+
+def test_stops_quotes_and_breaks_do_not_make_another_text():
+    assert len(set(text_keys(["很好吃", "很好吃。", "“很好吃！”", "很好吃<br />"]))) == 1
