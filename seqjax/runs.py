@@ -2,9 +2,11 @@
 
 import dataclasses
 import functools
+import json
 import os
 import shlex
 import time
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -90,7 +92,10 @@ class Run:
 
     @functools.cached_property
     def _predictor(self) -> Any:
-        predictor = self.task.code.Predictor(self._usable_config(), self.path)
+        try:
+            predictor = self.task.code.Predictor(self._usable_config(), self.path)
+        except (FileNotFoundError, json.JSONDecodeError, zipfile.BadZipFile, EOFError) as error:
+            raise UserError(f"A file of {self.place} is missing or damaged: {error}") from error
         if not self.finished:
             note(f"{self.path} is not finished, so these are its best weights so far.")
         return predictor
@@ -143,7 +148,10 @@ def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Any, dict[str, 
         check_shapes(find_cell(config.model), config.model)
     problem = task.code.prepare(config, source)
     places: Any = {name: absolute(getattr(config, name)) for name in task.inputs}
-    hashes = problem.hashes | {"model": cell_fingerprint(config.model)}
+    # One hash may stand for several inputs. The others' names must then not count.
+    hashes = (
+        dict.fromkeys(task.inputs, "") | problem.hashes | {"model": cell_fingerprint(config.model)}
+    )
     resolved = dataclasses.replace(problem.config, **places)
     return problem, folder.make_record(task.name, resolved, hashes)
 

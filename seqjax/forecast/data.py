@@ -13,7 +13,7 @@ from seqjax.errors import UserError, listing
 from seqjax.forecast import defaults, roles
 from seqjax.forecast.calendar import cycles_to_learn
 from seqjax.forecast.columns import Column, Number, fit_column, fit_scale
-from seqjax.forecast.config import ForecastConfig
+from seqjax.forecast.config import BASELINES, ForecastConfig
 from seqjax.forecast.dataset import Dataset, build_dataset
 from seqjax.forecast.fitted import Fitted, probe
 from seqjax.forecast.panel import Grid, Panel, arrange
@@ -21,6 +21,7 @@ from seqjax.forecast.scales import Scale
 from seqjax.forecast.windows import PARTS, Geometry, origins_between, split_bounds
 from seqjax.settings import spell
 from seqjax.terminal import count
+from seqjax.training.room import require_room, stack_size
 
 _PART_NAMES = {"train": "training", "valid": "validation", "test": "test"}
 
@@ -103,6 +104,11 @@ def prepare(config: ForecastConfig, table: Table) -> Problem:
     config = defaults.fill_training(config, len(origins["train"]))
     notes = _account(config, dataset, table.name, left_out, mended)
     fitted = Fitted(grid.clock, cycles, grid.names, columns, *seen)
+    if config.model not in BASELINES:
+        steps = (config.lookback or 1) // (config.patch or 1)
+        require_room(
+            *stack_size(config, 1, steps), "--hidden, --layers, --batch_size or --lookback"
+        )
     return Problem(config, table.digest, notes, dataset, fitted, bounds, origins)
 
 

@@ -14,6 +14,7 @@ from seqjax.errors import UserError
 from seqjax.lm.config import LmConfig
 from seqjax.text.codec import Codec, with_line_ends
 from seqjax.text.vocabulary import UNKNOWN
+from seqjax.training.room import require_room, stack_size
 
 _HELD_OUT, _MOST_HELD_OUT = 0.1, 2_000_000
 _MOST_CHARACTERS = 500_000_000
@@ -69,11 +70,14 @@ def prepare(config: LmConfig, given: dict[str, str]) -> Problem:
         "of the test tokens are [UNK], which is scored as a token like any other."
     ]
     content = hashlib.sha256("\0".join(texts[part] for part in PARTS).encode()).hexdigest()
-    hashes = {"data": content, "valid_data": "", "test_data": ""}
     chunks = train // config.max_length
     steps = int(np.clip(20 * chunks // 32, 200, 2500))
     config = config.filled(weight_decay=0.1).sized_for(chunks, min(32, chunks // 4 + 1), steps)
-    return Problem(config, hashes, notes, codec, streams)
+    parameters, activations = stack_size(config, config.embedding, config.max_length)
+    logits = 2 * (config.batch_size or 1) * config.max_length * len(codec)
+    flags = "--hidden, --layers, --embedding, --vocab_size, --batch_size or --max_length"
+    require_room(parameters + len(codec) * config.embedding, activations + logits, flags)
+    return Problem(config, {"data": content}, notes, codec, streams)
 
 
 def _split(config: LmConfig, given: dict[str, str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from seqjax.cells.config import is_cell
 from seqjax.data.config import PARTS
 from seqjax.errors import UserError, listing
 from seqjax.files import digest
@@ -16,6 +17,7 @@ from seqjax.sentiment.reading import Labelled, read_held_out, read_parts
 from seqjax.terminal import count
 from seqjax.text.embedding import Pretrained, pretrained
 from seqjax.text.vector_files import vector_file
+from seqjax.training.room import require_room, stack_size
 
 _EMBEDDING, _WIDEST_ONE_HOT = 128, 4000
 
@@ -50,7 +52,7 @@ def read(
 def prepare(config: SentimentConfig, parts: dict[str, Labelled]) -> Problem:
     corpus, config = make_corpus(parts, config), config.with_model_defaults()
     # The corpus as it is split stands for all three files.
-    hashes = {"data": corpus.digest(*PARTS), "valid_data": "", "test_data": ""}
+    hashes = {"data": corpus.digest(*PARTS)}
     hashes["vectors"] = digest(vector_file(config.vectors)) if config.vectors else ""
     columns = {"text": parts["train"].text_columns, "label": parts["train"].label_column}
     problem = Problem(config, hashes, _described(corpus, parts["train"]), corpus, columns)
@@ -59,7 +61,20 @@ def prepare(config: SentimentConfig, parts: dict[str, Labelled]) -> Problem:
     problem = _with_bags(problem) if config.model == "bow" else _with_sequences(problem)
     assert problem.features is not None
     features.require_features(problem.features)
-    return dataclasses.replace(problem, config=_sized(problem.config, len(corpus.split["train"])))
+    config = _sized(problem.config, len(corpus.split["train"]))
+    if config.model == "bow":
+        require_room(
+            len(problem.features) * (config.hidden or corpus.classes), 0, "--hidden or --vocab_size"
+        )
+    else:
+        width = config.embedding or len(problem.features)
+        parameters, activations = stack_size(config, width, problem.inputs.lengths.max())
+        flags = "--hidden, --embedding, --vocab_size, --batch_size or --max_length"
+        weight = 1 if is_cell(config.model) else 0.1
+        require_room(
+            weight * parameters + len(problem.features) * width, weight * activations, flags
+        )
+    return dataclasses.replace(problem, config=config)
 
 
 def _with_bags(problem: Problem) -> Problem:

@@ -10,6 +10,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from seqjax.errors import UserError
+from seqjax.terminal import note
 from seqjax.training import devices, hosts, remote
 
 
@@ -41,22 +42,34 @@ class Snapshot:
 
 
 def save(folder: Path, snapshot: Snapshot) -> None:
-    """Orbax renames a checkpoint into place when it is whole; older ones go only after that."""
+    """Orbax renames a checkpoint into place when it is whole. The one before stays as a spare."""
     position = snapshot.position
     path = folder.absolute() / f"{position.steps + len(position.history):012d}"
     if hosts.index() or path.exists():
         return
     arrays = {"latest": jax.tree.leaves(snapshot.state), "best": jax.tree.leaves(snapshot.best)}
-    hosts.apart(_write_items, path, jax.tree.map(np.asarray, arrays), dataclasses.asdict(position))
-    for other in folder.absolute().iterdir():
-        if other != path:
-            shutil.rmtree(other)
+    try:
+        hosts.apart(
+            _write_items, path, jax.tree.map(np.asarray, arrays), dataclasses.asdict(position)
+        )
+    except (OSError, ValueError) as error:  # TensorStore's is a ValueError.
+        reason = "the disk is full" if "No space left" in str(error) else str(error)[:200]
+        raise OSError(
+            f"Could not save in {folder}: {reason}. Resume when that is mended."
+        ) from error
+    finally:
+        keep_only(folder, 2)
     remote.push(folder.parent)
+
+
+def keep_only(folder: Path, newest: int) -> None:
+    for other in set(folder.absolute().iterdir()) - set(_whole(folder)[-newest:]):
+        shutil.rmtree(other) if other.is_dir() else other.unlink()
 
 
 def restore(folder: Path, like: Snapshot) -> Snapshot | None:
     """The newest snapshot in the folder, in the shape of `like`, on today's devices."""
-    saved = _from_leader(hosts.together(lambda: _read(folder)))
+    saved = _from_leader(hosts.together(lambda: _read_or_spare(folder)))
     if saved is None:
         return None
     state = jax.tree.unflatten(jax.tree.structure(like.state), saved.state)
@@ -93,9 +106,24 @@ def _from_leader(saved: Snapshot | None) -> Snapshot | None:
     return Snapshot(arrays[: outline[0]], arrays[outline[0] :], Position(**outline[1]))
 
 
+def _whole(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.absolute().glob("*") if path.name.isdigit())
+
+
+def _read_or_spare(folder: Path) -> Snapshot | None:
+    """Training from the spare ends as it would have from the newest."""
+    try:
+        return _read(folder)
+    except UserError:
+        if len(whole := _whole(folder)) < 2:
+            raise
+    note(f"The checkpoint {whole[-1]} is damaged, so training goes on from the one before.")
+    shutil.rmtree(whole[-1])
+    return _read(folder)
+
+
 def _read(folder: Path) -> Snapshot | None:
-    whole = [path for path in folder.absolute().glob("*") if path.name.isdigit()]
-    if not whole:
+    if not (whole := _whole(folder)):
         return None
     try:
         arrays, fields = hosts.apart(_read_items, max(whole))

@@ -12,6 +12,7 @@ from seqjax.data.splits import Keys, make_split, text_keys
 from seqjax.errors import UserError
 from seqjax.terminal import count
 from seqjax.text.codec import Codec
+from seqjax.training.room import require_room, stack_size
 from seqjax.translate.config import TranslateConfig
 from seqjax.translate.reading import Pairs, read_held_out, read_parts
 
@@ -59,13 +60,21 @@ def prepare(config: TranslateConfig, given: dict[str, Pairs]) -> Problem:
         f"Vocabularies: {len(source):,} and {len(target):,} {config.tokenizer}.",
         *[f"Note: {'; '.join(remarks)}."] * bool(remarks),
     ]
-    hashes = {"data": digest(*parts.values()), "valid_data": "", "test_data": ""}
+    hashes = {"data": digest(*parts.values())}
     pairs = int(fits.sum())
     batch_size = int(np.clip(2 ** round(np.log2(pairs / 200)), 16, 128))
     config = config.filled(
         epochs=int(np.clip(round(3000 * batch_size / pairs), 3, 40)), weight_decay=0.05
     )
     config = config.sized_for(pairs, batch_size, 0)
+    longest = lengths[:, fits].max()
+    parameters, activations = stack_size(config, config.embedding, longest)
+    tables, logits = (
+        (len(source) + len(target)) * config.embedding,
+        2 * (config.batch_size or 1) * longest * len(target),
+    )
+    flags = "--hidden, --layers, --embedding, --vocab_size, --batch_size or --max_length"
+    require_room(1.5 * parameters + tables, 1.5 * activations + logits, flags)
     return Problem(
         config, hashes, notes, parts, seen, (source, target), (sources[fits], targets[fits])
     )

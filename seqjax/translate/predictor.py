@@ -7,6 +7,7 @@ import numpy as np
 
 from seqjax.data.splits import unseen
 from seqjax.data.texts import read_texts
+from seqjax.errors import UserError
 from seqjax.files import read_json
 from seqjax.terminal import note
 from seqjax.text.codec import Codec

@@ -14,6 +14,7 @@ from seqjax.text.benchmarks import Benchmarks
 from seqjax.text.config import TextConfig
 from seqjax.text.tokenizer import Tokenizer
 from seqjax.text.vocabulary import RESERVED, Vocabulary
+from seqjax.training.room import require_room
 from seqjax.word2vec.config import LEARNING_RATES, Word2VecConfig
 from seqjax.word2vec.corpus import Corpus
 
@@ -72,11 +73,11 @@ def prepare(config: Word2VecConfig, source: Source) -> Problem:
             f"--objective=softmax takes at most {_WIDEST_SOFTMAX:,} words, not {len(words):,}. "
             "Give a --vocab_size, or use negative sampling."
         )
+    require_room(2 * len(words) * config.dimension, 0, "--dimension or --vocab_size", copies=3)
     source.benchmarks.require_coverage(words)
     epochs = int(np.clip(_ENOUGH_TOKENS // counts.sum(), 5, 50))
     config = config.filled(learning_rate=LEARNING_RATES[config.model], epochs=epochs)
-    hashes = dict.fromkeys(["valid_data", "test_data"], "") | source.benchmarks.hashes
-    hashes |= {name: found.digest for name, found in corpora.items()}
+    hashes = source.benchmarks.hashes | {name: found.digest for name, found in corpora.items()}
     notes = [
         f"Text: {tokens:,} tokens. The vocabulary has {len(words):,} words, which cover "
         f"{counts.sum() / tokens:.1%} of them."

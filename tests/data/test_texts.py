@@ -29,7 +29,7 @@ def test_long_ids_are_not_the_text():
 
 def test_a_named_column_makes_any_file_a_table():
     Path("export.txt").write_text("who\treview\nAnn\tso good\n")
-    assert list(passages.pieces("export.txt", "utf-8", ["review"])) == ["so good\n"]
+    assert "".join(passages.pieces("export.txt", "utf-8", ["review"])) == "so good\n"
 
 
 def test_many_files_between_commas():

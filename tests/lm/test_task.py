@@ -11,8 +11,8 @@ from seqjax.lm.baseline import KneserNey
 from seqjax.lm.config import LmConfig
 from seqjax.lm.data import chunk_starts
 
-SMALL = {"hidden": 32, "embedding": 8, "dropout": 0, "batch_size": 7, "max_length": 4}
-SMALL |= {"learning_rate": 0.02, "epochs": 6}
+SMALL = {"hidden": 32, "embedding": 8, "dropout": 0, "batch_size": 7, "max_length": 10}
+SMALL |= {"learning_rate": 0.02, "epochs": 15}
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +31,9 @@ def run(echoes, tmp_path_factory):
 def test_the_state_is_carried_past_the_end_of_a_chunk(run, echoes):
     a_choice = math.log(3) / 7
     assert run.metrics["test"]["loss"] == pytest.approx(a_choice, abs=0.04)
+    assert pd.read_csv(run.path / "history.csv").train_loss.min() == pytest.approx(
+        a_choice, abs=0.02
+    )
     assert run.metrics["test"]["perplexity"] == pytest.approx(math.exp(run.metrics["test"]["loss"]))
     window = seqjax.train("lm", data=echoes, model="window", tied=True, **SMALL)
     assert window.metrics["test"]["loss"] == pytest.approx(2 * a_choice, abs=0.04)

@@ -3,11 +3,13 @@
 import signal
 import time
 
+import jax
 import numpy as np
 import pytest
 
 import seqjax
-from seqjax.training import folder
+from seqjax.tasks import TASKS
+from seqjax.training import folder, progress, room
 from seqjax.training.checkpoints import best_weights
 
 
@@ -89,3 +91,29 @@ def test_a_damaged_checkpoint_is_named(weather, tiny, tmp_path):
         file.write_bytes(file.read_bytes()[:10])
     with pytest.raises(seqjax.UserError, match="checkpoint .* is damaged"):
         seqjax.load("run").predict(weather)
+
+
+def test_training_goes_on_from_the_spare_checkpoint(weather, tiny, monkeypatch, tmp_path):
+    flags = tiny | {"data": weather, "epochs": 4}
+    for _ in range(2):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(progress, "log_epoch", lambda *_: signal.raise_signal(signal.SIGINT))
+            seqjax.train("forecast", out="run", **flags)
+    for file in max((tmp_path / "run/checkpoints").iterdir()).rglob("d/*"):
+        file.write_bytes(file.read_bytes()[:10])
+    resumed, unbroken = (
+        seqjax.train("forecast", out="run", **flags),
+        seqjax.train("forecast", **flags),
+    )
+    np.testing.assert_array_equal(weights(resumed.path), weights(unbroken.path))
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="It shrinks the memory of the host.")
+@pytest.mark.parametrize("task", TASKS)
+def test_settings_that_cannot_fit_are_refused(task, weather, reviews, numbers, monkeypatch):
+    monkeypatch.setattr(room, "_host_memory", lambda: 10**6)
+    data = {"forecast": weather, "translate": numbers}.get(task, reviews)
+    large = {"dimension": 4096} if task == "word2vec" else {"hidden": 16_384}
+    large |= {"target": "temp"} if task == "forecast" else {}
+    with pytest.raises(seqjax.UserError, match="GB of memory"):
+        seqjax.train(task, data=data, **large)

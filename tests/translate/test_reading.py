@@ -10,8 +10,8 @@ from seqjax.translate.reading import read_held_out, read_parts
 PAIRS = [("good morning", "สวัสดี"), ('"Go," he said', "ไป"), ("thank you", "ขอบคุณ")]
 
 
-def pairs(source, **settings):
-    found = read_parts(source, TranslateConfig(**settings))["train"]
+def pairs(given, **settings):
+    found = read_parts(given, TranslateConfig(**settings))["train"]
     return list(zip(found.sources, found.targets, strict=True))
 
 
