@@ -35,12 +35,6 @@ def training_groups(lengths: np.ndarray, batch_size: int, worth_a_shape: float) 
     return groups
 
 
-def shuffled_order(sizes: list[int], steps: int, seed: int, epoch: int) -> np.ndarray:
-    """An epoch's batches, each as its group and its place there. `sizes` are the groups'."""
-    every = [(g, place) for g, size in enumerate(sizes) for place in range(size)]
-    return np.random.default_rng([seed, epoch]).permutation(np.array(every, np.int32))[:steps]
-
-
 def prediction_groups(lengths: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Widths from one ladder, whatever the lengths, each with the examples that need it."""
     below, width = -1, 32

@@ -47,6 +47,13 @@ class Ragged:
         kept = pc.list_slice(self._lists(), 0, longest).flatten()
         return Ragged(kept.to_numpy(), np.minimum(self.lengths, longest))
 
+    def cut(self, longest: int) -> tuple["Ragged", np.ndarray]:
+        """Each row in as few even pieces as keep within `longest`, and how many those are."""
+        counts = -(-self.lengths // longest)
+        lengths, parts = np.repeat(self.lengths, counts), np.repeat(counts, counts)
+        places = np.arange(len(parts)) - np.repeat(counts.cumsum() - counts, counts)
+        return Ragged(self.values, (lengths + places) // parts), counts
+
     def reversed(self) -> "Ragged":
         """Each row from its end."""
         return Ragged(self.values[::-1].copy(), self.lengths[::-1])[::-1]
@@ -64,6 +71,9 @@ class Ragged:
         matrix = np.zeros((len(self), width), self.values.dtype)
         matrix[np.arange(width) < self.lengths[:, None]] = self.values
         return matrix
+
+    def batches(self, rows: Int[np.ndarray, "batch example"], width: int) -> np.ndarray:
+        return self[rows.ravel()].padded(width).reshape(*rows.shape, width)
 
     def tolist(self) -> list[list]:
         return [row.tolist() for row in np.split(self.values, self.offsets[1:])[:-1]]

@@ -94,11 +94,8 @@ def named_set(data: str) -> Named | None:
     """The data set that `data` names. A file of that name comes first, or a set's own folder."""
     if not (named := NAMED.get(data)):
         return None
-    return (
-        None
-        if Path(data).is_file() or (named.folder or named.parts) and Path(data).is_dir()
-        else named
-    )
+    is_folder = named.folder or named.parts
+    return None if Path(data).is_file() or is_folder and Path(data).is_dir() else named
 
 
 def locate(data: str, folders: bool = False) -> Path:

@@ -24,14 +24,10 @@ class KneserNey:
         grams, chances = _hashes(tokens, len(self.levels)), np.full(len(tokens), 1 / self.size)
         for length, (keys, counts, known, totals, kinds) in enumerate(self.levels):
             contexts = _before(grams[length])
-            total, seen = (
-                _looked_up(known, totals, contexts),
-                _looked_up(keys, counts, grams[length + 1]),
-            )
-            mass = (
-                np.maximum(seen - _DISCOUNT, 0)
-                + _DISCOUNT * _looked_up(known, kinds, contexts) * chances
-            )
+            total = _looked_up(known, totals, contexts)
+            seen = _looked_up(keys, counts, grams[length + 1])
+            spared = _DISCOUNT * _looked_up(known, kinds, contexts)
+            mass = np.maximum(seen - _DISCOUNT, 0) + spared * chances
             chances = np.where(total > 0, mass / np.maximum(total, 1), chances)
         return chances
 

@@ -57,9 +57,8 @@ class LanguageModel(nnx.Module):
         outputs = self.network(self.embedding(ids[:, :-1]), mask=ids[:, :-1] != PADDING).outputs
 
         def one(pair: tuple) -> Array:
-            return (
-                surprise(self.scorer(pair[0], self.embedding), pair[1]) * (pair[1] != PADDING)
-            ).sum()
+            logits, wanted = self.scorer(pair[0], self.embedding), pair[1]
+            return (surprise(logits, wanted) * (wanted != PADDING)).sum()
 
         # One at a time, since the logits of all might not fit in memory.
         return jax.lax.map(one, (outputs[:, _RUN_UP - 1 :], ids[:, _RUN_UP:]))

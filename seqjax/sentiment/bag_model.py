@@ -16,7 +16,7 @@ from seqjax.sentiment.config import SentimentConfig
 from seqjax.sentiment.scores import summed_loss
 from seqjax.training import devices
 from seqjax.training.applied import Applied
-from seqjax.training.feeding import Bucket, Shared, evened
+from seqjax.training.feeding import Bucket, Shared, filled_up
 
 _TEXTS_A_CALL = 4096
 
@@ -62,8 +62,8 @@ class BagModel(nnx.Module):
         self, features: sparse.csr_array, labels: np.ndarray, config: SentimentConfig
     ) -> list[Bucket]:
         (group,) = buckets.training_groups(np.zeros(len(labels)), config.batch_size or 1, 0)
-        examples = evened(group.examples)
-        shares = examples.reshape(-1, examples.shape[1] // devices.mesh().size)
+        examples, real = filled_up(group.examples)
+        shares = np.where(real, examples, -1).reshape(-1, examples.shape[1] // devices.mesh().size)
         entries = features[shares[shares >= 0]]
         sizes = np.where(shares >= 0, np.diff(features.indptr)[shares], 0)
         filled = np.arange(sizes.sum(1).max() + 1) < sizes.sum(1, keepdims=True)
@@ -75,5 +75,5 @@ class BagModel(nnx.Module):
             return array.reshape(len(examples), devices.mesh().size, -1)
 
         used, ids = buckets.rows_in_use(laid_out(entries.indices), features.shape[1])
-        known = np.where(examples >= 0, labels[examples], -1)
+        known = np.where(real, labels[examples], -1)
         return [Bucket(Batch(known, ids, laid_out(entries.data), laid_out(owners)), used)]

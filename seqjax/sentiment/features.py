@@ -83,12 +83,8 @@ class Bags:
         views, matrices = {}, []
         for name, (settings, longest) in _views(config).items():
             # A model often has a view that the baseline needs too.
-            key = (
-                longest,
-                config.weighting,
-                config.max_length,
-                *(vars(settings)[name] for name in TextConfig.names()),
-            )
+            names = "weighting", "max_length", *TextConfig.names()
+            key = longest, *(getattr(settings, name) for name in names)
             if key not in corpus.views:
                 corpus.views[key] = View.fit(settings, corpus, longest)
             views[name], matrix = corpus.views[key]

@@ -38,10 +38,8 @@ class Predictor:
         self.classes: list[str] = self.labels["classes"]
         if params:
             kind: Any = Bags if config.model == "bow" else Sequences
-            self.features, self.params = (
-                kind.load(folder / "features", config),
-                devices.replicate(params),
-            )
+            self.features = kind.load(folder / "features", config)
+            self.params = devices.replicate(params)
             self.model = model_class(config)(config, len(self.features), len(self.classes))
 
     def predict(self, data: Any, **reading: Any) -> pd.DataFrame:

@@ -22,7 +22,7 @@ from seqjax.sentiment.scores import summed_loss
 from seqjax.text.embedding import Pretrained
 from seqjax.text.vocabulary import PADDING, UNKNOWN
 from seqjax.training.applied import Applied
-from seqjax.training.feeding import Bucket, Shared, evened
+from seqjax.training.feeding import Bucket, Shared, filled_up
 
 _TOKENS_A_CALL = 1 << 14
 # Padding that takes as long to train on as another shape takes to compile.
@@ -106,10 +106,7 @@ class SequenceModel(nnx.Module):
     def buckets(self, ids: Ragged, labels: np.ndarray, config: SentimentConfig) -> list[Bucket]:
         worth, made = _WORTH_A_SHAPE / (config.epochs or 1), []
         for group in buckets.training_groups(ids.lengths, config.batch_size or 1, worth):
-            examples = evened(group.examples)
-            # Padding repeats an example of its own batch, without its label.
-            texts = np.where(examples >= 0, examples, examples[:, :1])
-            padded = ids[texts.ravel()].padded(group.width).reshape(*texts.shape, -1)
-            used, padded = buckets.rows_in_use(padded, len(self.table[...]))
-            made.append(Bucket(Batch(np.where(examples >= 0, labels[texts], -1), padded), used))
+            texts, real = filled_up(group.examples)
+            used, local = buckets.rows_in_use(ids.batches(texts, group.width), len(self.table[...]))
+            made.append(Bucket(Batch(np.where(real, labels[texts], -1), local), used))
         return made

@@ -1,13 +1,11 @@
 """A classifier's run from start to end: baselines, training, scores."""
 
-import functools
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from seqjax.data.buckets import shuffled_order
 from seqjax.files import replacing, write_json
 from seqjax.sentiment import summary
 from seqjax.sentiment.baselines import Baselines
@@ -18,6 +16,7 @@ from seqjax.sentiment.scores import score, temperature
 from seqjax.terminal import note
 from seqjax.training.applied import Skeleton
 from seqjax.training.descent import start_descent
+from seqjax.training.feeding import bucket_plan
 from seqjax.training.loop import Job, fit
 from seqjax.training.rows import Table
 
@@ -88,8 +87,7 @@ def _fit(problem: Problem, folder: Path) -> tuple[dict[str, int], dict[str, np.n
         scores = score(model.logits(weights, inputs["valid"]), corpus.labels[split["valid"]])
         return {name: scores[name] for name in ("accuracy", "loss")}
 
-    sizes = [len(bucket.examples.labels) for bucket in data]
-    plan = functools.partial(shuffled_order, sizes, config.steps_per_epoch or 1, config.seed)
+    plan = bucket_plan(data, config)
     end = fit(Job.of(config, descent, state, constants, plan, validate), folder)
     logits = {part: model.logits(end.best, inputs[part]) for part in _HELD_OUT}
     return end.position.facts | {"parameters": parameters}, logits

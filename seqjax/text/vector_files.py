@@ -91,12 +91,9 @@ def _rows(file: IO[bytes]) -> Iterator[Rows]:
         return
     promised, width = int(header[1]), int(header[2])
     first = file.readline()
-    is_text = _numbers_ending(first) >= width
-    rows = (
-        _text_rows(itertools.chain([first], file), width)
-        if is_text
-        else _binary_rows(first, file, width)
-    )
+    rows = _binary_rows(first, file, width)
+    if _numbers_ending(first) >= width:
+        rows = _text_rows(itertools.chain([first], file), width)
     for words, matrix in rows:
         promised -= len(words)
         yield words, matrix

@@ -1,6 +1,7 @@
 """How a step finds its examples in the data that stays on the devices."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -54,7 +55,21 @@ class FromBuckets:
         return Fed(shared, examples, rows)
 
 
-def evened(examples: Int[np.ndarray, "batch example"]) -> np.ndarray:
-    """Padded with -1 until every device has the same share."""
+def bucket_plan(data: list[Bucket], config: Any) -> Callable[[int], np.ndarray]:
+    """An epoch's batches in a random order, each as its bucket and its place there."""
+    sizes = [len(bucket.examples[0]) for bucket in data]
+    every = np.array([(b, place) for b, size in enumerate(sizes) for place in range(size)])
+
+    def plan(epoch: int) -> np.ndarray:
+        order = np.random.default_rng([config.seed, epoch]).permutation(every)
+        return order[: config.steps_per_epoch]
+
+    return plan
+
+
+def filled_up(examples: Int[np.ndarray, "batch example"]) -> tuple[np.ndarray, np.ndarray]:
+    """Batches that divide among the devices, and which examples are real. The rest, and those that
+    were -1, repeat the first of their batch."""
     missing = devices.even_share(examples.shape[1]) - examples.shape[1]
-    return np.pad(examples, ((0, 0), (0, missing)), constant_values=-1)
+    examples = np.pad(examples, ((0, 0), (0, missing)), constant_values=-1)
+    return np.where(examples >= 0, examples, examples[:, :1]), examples >= 0

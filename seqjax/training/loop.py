@@ -43,8 +43,8 @@ class Job:
     @classmethod
     def of(cls, config: Any, *parts: Any) -> "Job":
         """From a task's resolved config, and the fields up to `validate`."""
-        amount = config.epochs, getattr(config, "patience", 0) or 0
-        return cls(*parts, *amount, config.seed, config.tensorboard, config.profile)  # type: ignore[call-arg]
+        names = "epochs", "patience", "seed", "tensorboard", "profile"
+        return cls(*parts, **{name: getattr(config, name, 0) for name in names})
 
 
 def fit(job: Job, folder: Path) -> Snapshot:

@@ -69,10 +69,8 @@ def prepare(config: TranslateConfig, given: dict[str, Pairs]) -> Problem:
     config = config.sized_for(pairs, batch_size, 0)
     longest = lengths[:, fits].max()
     parameters, activations = stack_size(config, config.embedding, longest)
-    tables, logits = (
-        (len(source) + len(target)) * config.embedding,
-        2 * (config.batch_size or 1) * longest * len(target),
-    )
+    tables = (len(source) + len(target)) * config.embedding
+    logits = 2 * (config.batch_size or 1) * longest * len(target)
     flags = "--hidden, --layers, --embedding, --vocab_size, --batch_size or --max_length"
     require_room(1.5 * parameters + tables, 1.5 * activations + logits, flags)
     return Problem(

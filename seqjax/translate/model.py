@@ -75,10 +75,9 @@ class Translator(nnx.Module):
         losses = surprise(logits, batch.targets, self.smoothing[...])
         return (losses * real).sum(), real.sum(dtype=jnp.float32)
 
-    def follow(self, batch: Batch) -> tuple[Array, Array | None]:
-        """Along given translations: each one's summed loss, and where the attention goes."""
-        _, logits, weights = self._decode(_after_start(batch.targets), *self._encode(batch.sources))
-        return (surprise(logits, batch.targets) * (batch.targets != PADDING)).sum(1), weights
+    def attend(self, batch: Batch) -> Array | None:
+        """Where the attention goes, along given translations."""
+        return self._decode(_after_start(batch.targets), *self._encode(batch.sources))[2]
 
     def search(self, given: Search) -> Int[Array, "batch target"]:
         memory, states = self._encode(given.sources)
@@ -140,10 +139,8 @@ class Translator(nnx.Module):
         def choose(logits: Array, given: tuple) -> Array:
             return jnp.where(given[0], given[1], logits.argmax(1))
 
-        step, start = (
-            nnx.merge(graph, arrays)._stepper(memory),
-            jnp.full(len(targets), LINE_END, jnp.int32),
-        )
+        step = nnx.merge(graph, arrays)._stepper(memory)
+        start = jnp.full(len(targets), LINE_END, jnp.int32)
         return unroll(step, states, start, choose, (forced.T, targets.T))
 
 

@@ -30,12 +30,9 @@ class Predictor:
 
     def predict(self, data: Any, text: str = "", **options: Any) -> list[str]:
         """A line for each input."""
-        config, column = (
-            self.config.replaced(options),
-            self.sides[:1],
-        )
+        config = self.config.replaced(options)
         return self.translating(
-            read_texts(data, config.encoding, [text] * bool(text), column), config
+            read_texts(data, config.encoding, [text] * bool(text), self.sides[:1]), config
         )
 
     def evaluate(self, data: Any, *, include_seen: bool = False, **options: Any) -> dict[str, Any]:

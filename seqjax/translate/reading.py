@@ -39,11 +39,7 @@ class Pairs:
 def read_parts(data: Any, config: TranslateConfig) -> dict[str, Pairs]:
     """The splits that `data` has, or all of it as train."""
     if not isinstance(data, str | Path):
-        frame = (
-            data
-            if isinstance(data, pd.DataFrame)
-            else pd.DataFrame(list(data)).add_prefix("column_")
-        )
+        frame = pd.DataFrame(data).rename(columns={0: "column_1", 1: "column_2"})
         return {"train": _from_table(read_table(frame, prose=True), config, named=True)}
     paths = [locate(path, folders=True) for path in paths_in(str(data))]
     if len(paths) == 2:
@@ -122,12 +118,9 @@ def _side(path: Path) -> str:
 def _from_folder(folder: Path, config: TranslateConfig) -> dict[str, Pairs]:
     found: dict[str, dict[str, Path]] = {}
     for file in filter(Path.is_file, visible(folder)):
-        for word in re.split(r"[\W_]", file.name.lower()):
-            if (
-                word in SPLIT_NAMES
-                and found.setdefault(SPLIT_NAMES[word], {}).setdefault(kind_of(file)[1:], file)
-                != file
-            ):
+        for word in SPLIT_NAMES.keys() & re.split(r"[\W_]", file.name.lower()):
+            files = found.setdefault(SPLIT_NAMES[word], {})
+            if files.setdefault(kind_of(file)[1:], file) != file:
                 raise UserError(f"{folder} has several {word} files like {file.name}. Keep one.")
     languages = list(found.get("train", ()))
     sides = [

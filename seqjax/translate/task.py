@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from seqjax.data import buckets
+from seqjax.data.buckets import training_groups
 from seqjax.files import replacing, write_json, write_text
 from seqjax.report.plots import Figure
 from seqjax.report.tables import Table
@@ -15,7 +15,7 @@ from seqjax.text.codec import with_line_ends
 from seqjax.training.applied import Applied, count_parameters
 from seqjax.training.checkpoints import Snapshot
 from seqjax.training.descent import start_descent
-from seqjax.training.feeding import Bucket, evened
+from seqjax.training.feeding import Bucket, bucket_plan, filled_up
 from seqjax.training.loop import Job, fit
 from seqjax.translate import scores
 from seqjax.translate.config import SearchConfig
@@ -47,15 +47,11 @@ def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
     translating = Translating(Applied.of(model, end.best), problem.codecs, config)
     parts = {name: problem.parts[name] for name in ("valid", "test")}
     written = {name: translating(part.sources, config) for name, part in parts.items()}
-    for name, lines in {
-        "translations": written["test"],
-        "references": parts["test"].targets,
-    }.items():
-        write_text(folder / f"{name}.txt", "".join(f"{line}\n" for line in lines))
-    found = {n: scores.score(written[n], p.targets, config.lowercase) for n, p in parts.items()}
-    copied = {
-        n: {"copy": scores.score(p.sources, p.targets, config.lowercase)} for n, p in parts.items()
-    }
+    write_text(folder / "translations.txt", "\n".join(written["test"]) + "\n")
+    write_text(folder / "references.txt", "\n".join(parts["test"].targets) + "\n")
+    score = functools.partial(scores.score, lowercase=config.lowercase)
+    found = {name: score(written[name], part.targets) for name, part in parts.items()}
+    copied = {name: {"copy": score(part.sources, part.targets)} for name, part in parts.items()}
     signature = found["test"]["bleu_signature"]
     metrics = {
         **found,
@@ -81,30 +77,19 @@ def _fit(problem: Problem, model: Translator, folder: Path) -> Snapshot:
         found = scores.score(written, valid.targets[::every], config.lowercase)
         return {name: found[name] for name in ("bleu", "chrf")}
 
-    sizes = [len(bucket.examples.sources) for bucket in data]
-    plan = functools.partial(
-        buckets.shuffled_order, sizes, config.steps_per_epoch or 1, config.seed
-    )
-    return fit(
-        Job.of(config, *start_descent(model, Translator.loss, data, config), plan, validate), folder
-    )
+    parts = start_descent(model, Translator.loss, data, config)
+    return fit(Job.of(config, *parts, bucket_plan(data, config), validate), folder)
 
 
 def _buckets(problem: Problem) -> list[Bucket]:
     config, made = problem.config, []
     sides = as_fed(problem.ids[0], config.source_order), with_line_ends(problem.ids[1])
     lengths = np.maximum(problem.ids[0].lengths, sides[1].lengths)
-    for group in buckets.training_groups(
-        lengths, config.batch_size or 1, _WORTH_A_SHAPE / (config.epochs or 1)
-    ):
-        examples = evened(group.examples)
-        pairs = np.where(examples >= 0, examples, examples[:, :1]).ravel()
-        padded = (
-            side[pairs].padded(side.lengths[pairs].max()).reshape(*examples.shape, -1)
-            for side in sides
-        )
-        sources, targets = padded
-        made.append(Bucket(Batch(sources, targets * (examples >= 0)[..., None])))
+    worth = _WORTH_A_SHAPE / (config.epochs or 1)
+    for group in training_groups(lengths, config.batch_size or 1, worth):
+        pairs, real = filled_up(group.examples)
+        sources, targets = (side.batches(pairs, side.lengths[pairs].max()) for side in sides)
+        made.append(Bucket(Batch(sources, targets * real[..., None])))
     return made
 
 

@@ -1,6 +1,7 @@
 """A trained translator between texts."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,35 +32,22 @@ class Translating:
 
     def __call__(self, texts: Sequence[str], search: SearchConfig) -> list[str]:
         """A line for each text. One past --max_length is translated a piece at a time."""
-        ids, longest = self.codecs[0].encode(texts), self.config.max_length
-        counts = -(-ids.lengths // longest)
-        sizes = [
-            len(p)
-            for n, k in zip(ids.lengths, counts, strict=True)
-            if k
-            for p in np.array_split(range(n), k)
-        ]
-        written = self._search(Ragged(ids.values, np.array(sizes, np.int64)), search)
-        pieces = iter([self.codecs[1].decode(row) for row in written])
-        return [" ".join(" ".join(next(pieces) for _ in range(k)).split()) for k in counts]
+        source, target = self.codecs
+        pieces, counts = source.encode(texts).cut(self.config.max_length)
+        written = map(target.decode, self._search(pieces, search))
+        return [" ".join(" ".join(itertools.islice(written, count)).split()) for count in counts]
 
     def attention(self, text: str, search: SearchConfig) -> Grid | None:
-        ids = self.codecs[0].encode([text]).truncated(self.config.max_length)
-        fed, written = (
-            as_fed(ids, self.config.source_order),
-            with_line_ends(Ragged.of(self._search(ids, search))),
-        )
-        (width, _), *_ = prediction_groups(np.maximum(fed.lengths, written.lengths))
-        _, weights = self.applied(Batch(fed.padded(width), written.padded(width)), 1, "follow")
-        rows, columns = (
-            self.codecs[1].spelled(written.values[:-1]),
-            self.codecs[0].spelled(fed.values),
-        )
-        return (
-            None
-            if weights is None or not rows
-            else Grid(weights[0, : len(rows), : len(columns)], rows, columns)
-        )
+        source, target = self.codecs
+        ids = source.encode([text]).truncated(self.config.max_length)
+        if self.config.attention == "none" or not len(ids.values):
+            return None
+        fed = as_fed(ids, self.config.source_order)
+        written = with_line_ends(Ragged.of(self._search(ids, search)))
+        ((width, _),) = prediction_groups(np.maximum(fed.lengths, written.lengths))
+        (weights,) = self.applied(Batch(fed.padded(width), written.padded(width)), 1, "attend")
+        rows, columns = target.spelled(written.values[:-1]), source.spelled(fed.values)
+        return Grid(weights[: len(rows), : len(columns)], rows, columns) if rows else None
 
     def _search(self, ids: Ragged, search: SearchConfig) -> list[list[int]]:
         fed, found = as_fed(ids, self.config.source_order), dict[int, list[int]]()
@@ -70,8 +58,6 @@ class Translating:
             penalty = np.full((len(rows), search.beam), search.length_penalty, np.float32)
             size = max(_ROWS_A_CALL // search.beam, 1) if len(rows) > 8 else 2
             written = self.applied(Search(fed[rows].padded(width), limits, penalty), size, "search")
-            found |= {
-                row: tokens[tokens > LINE_END].tolist()
-                for row, tokens in zip(rows, written, strict=True)
-            }
+            for row, tokens in zip(rows, written, strict=True):
+                found[row] = tokens[tokens > LINE_END].tolist()
         return [found[row] for row in range(len(ids))]

@@ -66,10 +66,8 @@ class Descent:
         size = CENTRES + 2 * self.objective.window
         blocks = batch.reshape(-1, devices.mesh().size, self.blocks_a_step, size)
         filled = (blocks != NOTHING).any((1, 2, 3))
-        steps, device = (
-            (filled * jnp.arange(1, len(blocks) + 1)).max(),
-            jax.lax.axis_index(devices.AXIS),
-        )
+        steps = (filled * jnp.arange(1, len(blocks) + 1)).max()
+        device = jax.lax.axis_index(devices.AXIS)
         shape_of_noise = len(blocks), self.blocks_a_step, self.objective.shared_noise
         draws = jax.random.bits(jax.random.fold_in(key, device), shape_of_noise)
 

@@ -34,10 +34,8 @@ def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
     config, words, corpora = problem.config, problem.words, problem.corpora
     problem.tokenizer.save(folder)
     write_json(folder / "counts.json", dict(zip(words, problem.counts.tolist(), strict=True)))
-    shares, noise = (
-        kept_shares(problem.counts, config.subsample),
-        descent.noise_table(problem.counts),
-    )
+    shares = kept_shares(problem.counts, config.subsample)
+    noise = descent.noise_table(problem.counts)
     rounds = Rounds.of(corpora["data"], words, shares, config.window, config.seed)
     release_memory()
     tables = _fit(problem, rounds, noise, folder)

@@ -51,6 +51,12 @@ def test_shares_are_those_of_the_missing_parts():
 def test_ragged_rows_behave_as_lists(rows):
     ragged, table = Ragged.of(rows), [[], [7], [8, 9], [7, 7]]
     assert ragged.tolist() == rows and ragged[::-1].tolist() == rows[::-1]
+    assert ragged.reversed().tolist() == [row[::-1] for row in rows]
+    pieces, counts = ragged.cut(3)
+    assert (
+        list(counts) == [-(-len(row) // 3) for row in rows] and pieces.lengths.max(initial=0) <= 3
+    )
+    assert set(ragged.offsets) <= set(pieces.offsets)
     assert ragged.truncated(2).tolist() == [row[:2] for row in rows]
     assert ragged.where(ragged.values > 1).tolist() == [[v for v in r if v > 1] for r in rows]
     assert ragged.expanded(Ragged.of(table)).tolist() == [
