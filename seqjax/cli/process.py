@@ -16,5 +16,6 @@ def tune() -> None:
         settings = (f"glibc.malloc.{name}={value}" for name, value in _ALLOCATOR.items())
         os.environ["GLIBC_TUNABLES"] = ":".join(settings)
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     # Importing JAX makes a million objects, and Python would walk them again and again.
     gc.set_threshold(200_000, 20, 100)

@@ -9,6 +9,9 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from rich.cells import cell_len
+
 from seqjax.terminal import printable
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c6d31")
@@ -117,8 +120,22 @@ def svg(charts: Sequence[Chart | Labels | Grid]) -> str:
 
 def _label(axes: Any, chart: Labels) -> None:
     axes.plot(chart.x, chart.y, ".", color=_COLOURS[0], markersize=4)
-    for x, y, text in zip(chart.x, chart.y, chart.texts, strict=True):
-        axes.annotate(printable(text), (x, y), (2, 2), textcoords="offset points", fontsize=8)
+    # A label that would cover another moves up a line. Sizes are shares of the plot.
+    (wide, high), placed = np.ptp([chart.x, chart.y], axis=1), list[tuple]()
+    for y, x, text in sorted(zip(chart.y, chart.x, chart.texts, strict=True)):
+        right = x + 0.009 * wide * cell_len(text)
+        for below, start, end in sorted(placed):
+            if abs(y - below) < 0.02 * high and x < end and start < right:
+                y = below + 0.02 * high
+        placed.append((y, x, right))
+        axes.annotate(
+            printable(text),
+            (x, y),
+            (3, 0),
+            textcoords="offset points",
+            fontsize=8,
+            annotation_clip=False,
+        )
     axes.margins(0.07)
     axes.set_axis_off()
 

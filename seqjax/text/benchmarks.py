@@ -70,7 +70,7 @@ class Benchmarks:
         return self.by_part(vectors)["test"]
 
     def by_part(self, vectors: Vectors) -> dict[str, dict[str, Any]]:
-        """Test has the usual scores, on whole files. Validation has every second question."""
+        """Test has the usual scores, on whole files. Validation has a fixed random half."""
         valid, test = dict[str, Any](), dict[str, Any]()
         for name, rows in self._found(vectors.words).items():
             known = rows.min(1) >= 0
@@ -79,6 +79,7 @@ class Benchmarks:
             else:
                 first, second = unit(vectors.matrix[rows[known].T])
                 outcomes = np.stack([(first * second).sum(1), self.similarities[known]], 1)
+            outcomes = np.random.default_rng(0).permutation(outcomes)
             summary = np.mean if name == "analogies" else _spearman
             valid[name], test[name] = float(summary(outcomes[::2])), float(summary(outcomes))
             test[f"{name}_other_half"] = float(summary(outcomes[1::2]))

@@ -36,7 +36,7 @@ def test_it_learns_and_reports_sacrebleus_score_of_its_own_file(run):
 
 def test_predict_writes_one_line_for_each_whatever_its_company(run, launch):
     lines = ["one two three four", "", "five four " * 30, "zebra\u2028\x0c!", "two two one five"]
-    process = launch("predict", run.path, stdin=True)
+    process = launch("predict", run.path, stdin=True, env={"PYTHONIOENCODING": "ascii"})
     found = process.communicate("\n".join(lines) + "\n")[0].split("\n")
     assert (
         len(found) == 6 and found[:2] == ["Un deux trois quatre", ""] and len(found[2].split()) > 30
