@@ -46,6 +46,7 @@ def join(machine: MachineConfig) -> None:
         )
     except ValueError as error:
         raise UserError("Found no cluster. Give --coordinator, --hosts and --host.") from error
+    jax.devices()  # The first call waits for all hosts, so none may fail before it.
 
 
 def count() -> int:

@@ -44,7 +44,8 @@ class Job:
     def of(cls, config: Any, *parts: Any) -> "Job":
         """From a task's resolved config, and the fields up to `validate`."""
         names = "epochs", "patience", "seed", "tensorboard", "profile"
-        return cls(*parts, **{name: getattr(config, name, 0) for name in names})
+        settings: dict[str, Any] = {name: getattr(config, name, 0) for name in names}
+        return cls(*parts, **settings)
 
 
 def fit(job: Job, folder: Path) -> Snapshot:

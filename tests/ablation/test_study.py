@@ -27,7 +27,9 @@ def ablate(cli, weather_csv, tiny):
 
 def test_a_dry_run_lists_the_possible_arms_and_reads_once(ablate, tmp_path, monkeypatch):
     reads, read = [], task.read
-    monkeypatch.setattr(task, "read", lambda *given: reads.append(given) or read(*given))
+    monkeypatch.setattr(
+        task, "read", lambda *given, **named: reads.append(given) or read(*given, **named)
+    )
     status, output, notes = ablate(
         "--dry_run --arm=both:--bidirectional --arm=plain:'--features=none --optimizer=sgd' "
         "--vary=strategy=seq2seq,encoder_decoder --vary=teacher_forcing=0,1"

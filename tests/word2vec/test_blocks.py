@@ -55,7 +55,7 @@ def test_blocks_give_the_loss_and_gradient_of_plain_pairs(cbow, negatives):
     for index, change in enumerate(changes):
         np.add.at(found[min(index, 1)], np.array(change.rows), np.array(change.gradient))
     loss, gradient = jax.value_and_grad(plain_loss)(tables, cbow, negatives)
-    assert len(blocks) == 2 and losses.sum() == pytest.approx(loss, rel=1e-5)
+    assert len(blocks) == 2 and float(losses.sum()) == pytest.approx(float(loss), rel=1e-5)
     np.testing.assert_allclose(found, gradient, atol=1e-4)
 
 
