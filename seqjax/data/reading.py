@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow.json
 
 from seqjax.data import dates, layout, numbers
 from seqjax.data.memory import release_memory
@@ -80,9 +81,21 @@ def _read(
         frame, notes = _read_workbook(path, prose)
         return frame, mark, notes
     if kind in _JSON:
-        frame = _read_json(read_text(path, encoding), path.name)
+        frame = _typed_json_lines(path) if prose and encoding == "utf-8" else None
+        frame = _read_json(read_text(path, encoding), path.name) if frame is None else frame
         return _numbered(frame, 1), mark or ".", []
     return _read_delimited(path, codec(encoding), mark, prose)
+
+
+def _typed_json_lines(path: Path) -> pd.DataFrame | None:
+    """Several times as fast on long texts, but only for well-formed lines with one type a field."""
+    try:
+        with opened(path) as file:
+            table = pyarrow.json.read_json(file)
+        table.validate(full=True)
+    except pyarrow.ArrowInvalid:
+        return None
+    return table.to_pandas()
 
 
 def _read_json(text: str, name: str) -> pd.DataFrame:

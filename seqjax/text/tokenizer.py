@@ -139,7 +139,9 @@ class Tokenizer:
             (in_texts, Ragged.of(list(map(codes_of, chunks.to_pylist()))))
             for in_texts, chunks in in_blocks(split, sizes, _CHARACTERS_A_BLOCK)
         ]
-        return Tokens(Ragged.stacked([a.expanded(b) for a, b in blocks]), list(places))
+        every = np.ones(len(blocks), int)
+        codes = in_blocks(lambda one: Ragged.expanded(*blocks[one.start]), every, 1)
+        return Tokens(Ragged.stacked(list(codes)), list(places))
 
     def _characters(self, texts: Sequence[str]) -> Tokens:
         texts = [self._spaced(text) for text in self._without_tags(texts).to_pylist()]

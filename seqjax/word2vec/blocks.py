@@ -46,7 +46,7 @@ class Objective(NamedTuple):
     def __call__(
         self, tables: tuple[Array, Array], block: Int[Array, " place"], noise: Int[Array, " noise"]
     ) -> tuple[tuple[Array, Array], tuple[Change, ...]]:
-        """The summed loss and its number of terms, and the changes: the first to the inputs."""
+        """Each pair's loss and the number of terms, and the changes: the first to the inputs."""
         words, near = jnp.maximum(block, 0) // 2, self._nearness(block)
         centres = words[self.window : -self.window]
         if not self.cbow:
@@ -81,7 +81,7 @@ class Objective(NamedTuple):
         loss, slope, load = _logistic((hidden * outputs).sum(1, keepdims=True), terms, True)
         more, back, others, change = _all_pairs(hidden, table, noise, unwanted, False)
         own = Change(targets, slope * hidden, load[:, 0])
-        return loss + more, back + slope * outputs, own.load + others, own, change
+        return jnp.hstack([loss, more]), back + slope * outputs, own.load + others, own, change
 
     def _nearness(self, block: Array) -> Float[Array, "centre place"]:
         distance = abs(np.arange(CENTRES)[:, None] + self.window - np.arange(len(block)))
@@ -100,7 +100,7 @@ def _softmax(hidden: Array, table: Array, targets: Array, weights: Array) -> tup
     scores = hidden @ table.T
     surprise = -jax.nn.log_softmax(scores)
     slope = wanted.sum(1, keepdims=True) * jnp.exp(-surprise) - wanted
-    terms = (wanted * surprise).sum(), slope, _load(slope, scores)
+    terms = wanted * surprise, slope, _load(slope, scores)
     return _both_ways(hidden, table, jnp.arange(len(table)), *terms)
 
 
@@ -113,7 +113,7 @@ def _both_ways(
 def _logistic(scores: Array, weights: Array, truth: Any) -> tuple[Array, Array, Array]:
     loss = weights * jax.nn.softplus(jnp.where(truth, -scores, scores))
     slope = weights * (sigmoid(scores) - truth)
-    return loss.sum(), slope, _load(slope, scores)
+    return loss, slope, _load(slope, scores)
 
 
 def _load(slope: Array, scores: Array) -> Array:

@@ -79,10 +79,10 @@ class Descent:
             inputs, outputs, sums = carried
             tables, own = (inputs.table, outputs.table), blocks[index, device]
             noise = constants.noise[draws[index] % len(constants.noise)]
-            changes = jax.vmap(self.objective.__call__, (None, 0, 0))(tables, own, noise)[1]
+            objective = jax.vmap(self.objective.__call__, (None, 0, 0))
+            (losses, terms), changes = objective(tables, own, noise)
             # The logarithms would take as long as the rest, so one block a step gives the loss.
-            loss, (first, *_) = self.objective(tables, own[0], noise[0])
-            sums += jnp.stack([*loss, jnp.square(first.gradient).sum()])
+            sums += jnp.stack([losses[0].sum(), terms[0], jnp.square(changes[0].gradient[0]).sum()])
             rate, left = constants.learning_rate, _after(sums.sum(), left_at(index))
             inputs = inputs.moved(changes[:1], rate * self.objective.input_gain, left)
             return inputs, outputs.moved(changes[1:], rate, left), sums

@@ -19,7 +19,8 @@ class _Losses:
     objective: Objective
 
     def __call__(self, tables: Tables, examples: tuple) -> tuple:
-        return jax.vmap(self.objective.__call__, (None, 0, 0))(tables, *examples)[0]
+        (losses, terms), _ = jax.vmap(self.objective.__call__, (None, 0, 0))(tables, *examples)
+        return losses.sum((1, 2)), terms
 
 
 def mean_loss(objective: Objective, tables: Tables, rounds: Rounds, noise: np.ndarray) -> float:

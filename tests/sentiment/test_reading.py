@@ -144,3 +144,11 @@ def test_a_set_of_tensorflow_datasets(reviews, tmp_path, monkeypatch):
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
     expected = prepared({"data": reviews[::2], "test_data": reviews[1::2]})
     assert prepared(data="tfds:local_reviews").hashes == expected.hashes
+
+
+def test_json_lines_may_mix_types_and_a_bad_one_is_named():
+    Path("a.jsonl").write_text('{"text": "a", "label": 1}\n\n{"text": "b", "label": "x"}\n')
+    assert pairs("a.jsonl") == [("a", "1"), ("b", "x")]
+    Path("a.jsonl").write_text('{"text": "a", "label": 1}\n# note\n')
+    with pytest.raises(UserError, match="line 2, is not JSON"):
+        pairs("a.jsonl")
