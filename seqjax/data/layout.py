@@ -104,7 +104,7 @@ def find_header(rows: Rows, prose: bool = False) -> Layout:
         starts = (i for i, r in enumerate(rows) if is_data(r) or first_data == len(rows) and any(r))
         start = above[0] if headless else next(starts)
         names = [f"column_{i + 1}" for i in range(width)]
-        return Layout(names, start, ["no header, so the columns are column_1, column_2, ..."])
+        return Layout(names, start, ["no header, so the columns are column_1, column_2 and so on"])
 
     labels = [
         i
