@@ -1,8 +1,10 @@
 """Runs as a release wrote them. They must go on opening, so never write them again."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import seqjax
 
@@ -15,3 +17,15 @@ def test_a_forecasting_run_of_format_1_gives_its_own_forecast():
     expected = pd.read_csv(run.path / "forecast.csv")
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-4)
     assert "seasonal_naive" in run.table().text()
+
+
+PREDICTIONS = json.loads((HERE / "predictions.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", PREDICTIONS)
+def test_a_text_run_of_format_1_predicts_as_it_did(name):
+    run = seqjax.load(HERE / name)
+    options = {"temperature": 0, "length": 12} if run.task.name == "lm" else {}
+    found = pd.DataFrame(run.predict(["one two five five", "three one"], **options))
+    assert found.to_numpy().tolist() == [pytest.approx(row, abs=1e-4) for row in PREDICTIONS[name]]
+    assert run.config.model in run.table().text()
