@@ -43,7 +43,7 @@ def run_all(
     # then helps with the far end of another's.
     shares = np.array_split(np.arange(len(configs)), len(places))
     queues = [collections.deque(configs[index] for index in share) for share in shares]
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="loky")
+    warnings.filterwarnings("ignore", "A worker .* while some jobs", module="loky")
     pools = [
         loky.ProcessPoolExecutor(
             1, initializer=_start, initargs=(os.getpid(), cores, sources), env=env
