@@ -39,6 +39,7 @@ _PARQUET = (".parquet", ".pq")
 KINDS = (".csv", ".tsv", ".tab", *_JSON, *_PARQUET, *_WORKBOOKS)
 _MARKS = {"point": ".", "comma": ","}
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|average|mean|รวม\S*|合计|总计):?")
+_ESCAPES = re.compile(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<half>\\ud[89a-f]..)")
 _HEAD_BYTES = 1 << 19
 _ROWS_AT_A_TIME = 50_000
 
@@ -99,6 +100,8 @@ def _typed_json_lines(path: Path) -> pd.DataFrame | None:
 
 
 def _read_json(text: str, name: str) -> pd.DataFrame:
+    # A text that was cut inside an emoji has half of its escape, which no string can hold.
+    text = _ESCAPES.sub(lambda found: r"\ufffd" if found["half"] else found[0], text)
     if text.lstrip().startswith("["):
         return pd.DataFrame(json.loads(text))
     records = []

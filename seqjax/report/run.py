@@ -34,7 +34,7 @@ def score_table(model: str, metrics: dict[str, Any], shown: Sequence[str]) -> Ta
         ]
         for label in valid
     ]
-    best = min(valid, key=lambda label: sign_of(name) * valid[label][name])
+    best = min(valid, key=lambda label: sign_of(name) * (valid[label][name] or 0))
     verdict = f"{model} is the best of these on validation data."
     if best != model:
         verdict = f"{best} beats {model} on validation data."

@@ -122,7 +122,8 @@ def _from_folder(folder: Path, config: TranslateConfig) -> dict[str, Pairs]:
             files = found.setdefault(SPLIT_NAMES[word], {})
             if files.setdefault(kind_of(file)[1:], file) != file:
                 raise UserError(f"{folder} has several {word} files like {file.name}. Keep one.")
-    languages = list(found.get("train", ()))
+    if not (languages := list(found.get("train", ()))):
+        raise UserError(f"{folder} has no training files, such as train.de and train.en.")
     sides = [
         languages[place] for place in _chosen(languages, config, f"the training data of {folder}")
     ]

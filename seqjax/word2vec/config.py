@@ -26,8 +26,12 @@ class VectorsConfig(Settings):
     window: int = setting(
         5, "The furthest context word. Nearer ones weigh more.", at_least=1, at_most=100
     )
-    subsample: float = setting(
-        1e-3, "Words with a larger share of the text are thinned. 0 keeps all.", at_least=0, below=1
+    subsample: float | None = setting(
+        None,
+        "Words with a larger share of the text are thinned; 0.001, or among under 1,000 words the "
+        "mean share. 0 keeps all.",
+        at_least=0,
+        below=1,
     )
     objective: str = setting(
         "negative_sampling",

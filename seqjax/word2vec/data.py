@@ -77,6 +77,7 @@ def prepare(config: Word2VecConfig, source: Source) -> Problem:
     source.benchmarks.require_coverage(words)
     epochs = int(np.clip(_ENOUGH_TOKENS // counts.sum(), 5, 50))
     config = config.filled(learning_rate=LEARNING_RATES[config.model], epochs=epochs)
+    config = config.filled(subsample=max(1e-3, round(1 / len(words), 4)))
     hashes = source.benchmarks.hashes | {name: found.digest for name, found in corpora.items()}
     notes = [
         f"Text: {tokens:,} tokens. The vocabulary has {len(words):,} words, which cover "

@@ -13,7 +13,7 @@ _STRETCH = 8192
 _TOKENS_A_WORD, _FEWEST_ROUNDS = 20, 8
 
 
-def kept_shares(counts: np.ndarray, subsample: float) -> Float[np.ndarray, " word"]:
+def kept_shares(counts: np.ndarray, subsample: float | None) -> Float[np.ndarray, " word"]:
     """The chance that a word stays, as word2vec's own code has it."""
     if not subsample:
         return np.ones(len(counts))

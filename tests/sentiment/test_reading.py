@@ -149,6 +149,8 @@ def test_a_set_of_tensorflow_datasets(reviews, tmp_path, monkeypatch):
 def test_json_lines_may_mix_types_and_a_bad_one_is_named():
     Path("a.jsonl").write_text('{"text": "a", "label": 1}\n\n{"text": "b", "label": "x"}\n')
     assert pairs("a.jsonl") == [("a", "1"), ("b", "x")]
+    Path("a.jsonl").write_text(r'{"text": "\ud83d\ude00 \\ud83d \ud83d", "label": "x"}')
+    assert pairs("a.jsonl") == [("😀 \\ud83d \ufffd", "x")]
     Path("a.jsonl").write_text('{"text": "a", "label": 1}\n# note\n')
     with pytest.raises(UserError, match="line 2, is not JSON"):
         pairs("a.jsonl")

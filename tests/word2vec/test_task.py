@@ -84,3 +84,8 @@ def test_too_little_text_is_explained(text, message):
     Path("a.txt").write_text(text)
     with pytest.raises(UserError, match=message):
         seqjax.train("word2vec", data="a.txt")
+
+
+def test_a_tiny_vocabulary_is_not_thinned_away():
+    run = seqjax.train("word2vec", data=["good x", "bad x"] * 6, epochs=1)
+    assert run.metrics["test"]["loss"] > 0 and "skipgram" in run.table().text()
