@@ -19,7 +19,7 @@ class AblationConfig(Settings):
     one_at_a_time: bool = setting(
         False, "Change one flag at a time from the base, not the full grid."
     )
-    workers: int | None = setting(None, "Runs at a time; one for each core or GPU.", at_least=1)
+    workers: int | None = setting(None, "Runs at a time; one for each core or device.", at_least=1)
     dry_run: bool = setting(False, "Check and list the arms, and train nothing.")
 
 
