@@ -120,10 +120,16 @@ def load(path: str | Path, model: str = "") -> Run:
 def train(task: str, **settings: Any) -> Run:
     """Runs a task. The settings are its flags; a file may also be a DataFrame or a list."""
     found = find_task(task)
-    settings = {n: v for n, v in settings.items() if v is not None or n not in found.inputs}
-    given = {name: settings[name] for name in found.inputs if name in settings}
-    config, _ = found.config.create(settings | names_of(given))
+    settings, given = with_named_inputs(found, settings)
+    config, _ = found.config.create(settings)
     return start(found, config, given)
+
+
+def with_named_inputs(task: Task, settings: Mapping[str, Any]) -> tuple[dict, dict]:
+    """The settings as a config takes them, and the inputs themselves. None is no input."""
+    given = {name: settings[name] for name in task.inputs if settings.get(name) is not None}
+    others = {name: value for name, value in settings.items() if name not in task.inputs}
+    return others | names_of(given), given
 
 
 def names_of(given: Mapping[str, Any]) -> dict[str, str]:

@@ -19,5 +19,10 @@ def note(text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
 
 
+def note_all(remarks: list[str]) -> None:
+    if remarks:
+        note(f"Note: {'; '.join(remarks)}.")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -40,7 +40,7 @@ def ablate(
     the base and of the ablation itself; `recipe` holds more of them, as a flag file would.
     """
     found, vary, arms, recipe = find_task(task), vary or {}, arms or {}, dict(recipe or {})
-    settings = {n: v for n, v in settings.items() if v is not None or n not in found.inputs}
+    settings, inputs = runs.with_named_inputs(found, settings)
     given = recipe | settings
     study = AblationConfig(
         **{name: given[name] for name in AblationConfig.names() if name in given}
@@ -49,8 +49,6 @@ def ablate(
         raise UserError("An ablation counts its seeds from 0. Give --seeds=N, not --seed.")
     if "overwrite" in settings:
         raise UserError("In an ablation a changed arm is a new one. Leave out --overwrite.")
-    inputs = {name: settings[name] for name in found.inputs if name in settings}
-    settings |= runs.names_of(inputs)
     own = {*AblationConfig.names(), "out", "seed", "overwrite"}
     typed, recipe = ({n: v for n, v in part.items() if n not in own} for part in (settings, recipe))
 

@@ -4,15 +4,17 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Int, UInt64
 
 from seqjax.data.config import PARTS
-from seqjax.errors import UserError
+from seqjax.errors import UserError, listing
 from seqjax.terminal import count
 
 _MARKS = re.compile("[。、「」“”‘’«»\u200b]")
+Part = TypeVar("Part")
 Keys = UInt64[np.ndarray, " example"]
 Split = dict[str, Int[np.ndarray, " example"]]
 
@@ -61,6 +63,13 @@ def make_split(
             "data. Give more, or another --split."
         )
     return split
+
+
+def held_out_part(parts: Mapping[str, Part], part: str, data: object) -> Part:
+    """Of `data` with splits, only `part`. Of data without, all."""
+    if len(parts) > 1 and part not in parts:
+        raise UserError(f"{data} has no {part} split, only {listing(parts)}.")
+    return parts.get(part, parts["train"])
 
 
 def unseen(texts: Sequence[str], seen: Keys, include_seen: bool, notes: list[str]) -> np.ndarray:

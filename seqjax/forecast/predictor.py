@@ -19,7 +19,7 @@ from seqjax.forecast.dataset import Dataset, geometry_of
 from seqjax.forecast.fitted import Fitted
 from seqjax.forecast.model import Model, NetworkForecaster
 from seqjax.forecast.scores import score, seasonal_errors
-from seqjax.terminal import count, note
+from seqjax.terminal import count, note_all
 from seqjax.training import checkpoints
 
 
@@ -59,7 +59,7 @@ class Predictor:
         notes: list[str] = []
         dataset, _, _ = self._read(data, reading, 1.0, notes)
         table = outputs.future_table(self.forecaster, dataset, self.multiples, notes)
-        _tell(notes)
+        note_all(notes)
         return table
 
     def evaluate(
@@ -86,7 +86,7 @@ class Predictor:
             )
         if first.any():
             notes.append(f"{count(int(first.sum()), 'step')} used in fitting, and so not scored")
-        _tell(notes)
+        note_all(notes)
         # MASE needs some history. A file that is scored from its start has only itself.
         seasonal = seasonal_errors(
             dataset, np.where(first > 2 * (self.config.season or 1), first, dataset.lengths)
@@ -106,8 +106,3 @@ class Predictor:
         config = dataclasses.replace(self.config, **reading)
         table = read_table(data, config.encoding, config.decimal)
         return replay(config, self.fitted, table, share_to_fit, notes)
-
-
-def _tell(notes: list[str]) -> None:
-    if notes:
-        note(f"Note: {'; '.join(notes)}.")

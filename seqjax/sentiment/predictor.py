@@ -19,7 +19,7 @@ from seqjax.sentiment.features import Bags, Sequences
 from seqjax.sentiment.reading import Labelled, read_held_out
 from seqjax.sentiment.scores import score
 from seqjax.sentiment.sequence_model import SequenceModel
-from seqjax.terminal import note
+from seqjax.terminal import note_all
 from seqjax.training import checkpoints, devices
 
 
@@ -61,8 +61,7 @@ class Predictor:
         labels, names = number_labels([found.labels[row] for row in rows], self.classes)
         texts = Texts([found.texts[row] for row in rows])
         notes += unseen_classes(labels, names, len(self.classes), "this data")
-        if notes:
-            note(f"Note: {'; '.join(notes)}.")
+        note_all(notes)
         fitted = (self.folder / "baselines/settings.json").exists()
         others = self._baselines.logits(texts) if fitted else {}
         baselines = {name: score(logits, labels) for name, logits in others.items()}

@@ -13,6 +13,7 @@ from seqjax.data.config import SPLIT_NAMES
 from seqjax.data.opening import read_text
 from seqjax.data.reading import read_table
 from seqjax.data.sources import files_in, locate, visible
+from seqjax.data.splits import held_out_part
 from seqjax.data.tables import Table, plain_label, plain_name
 from seqjax.data.texts import column_texts, is_table, text_columns
 from seqjax.errors import UserError, listing
@@ -54,9 +55,7 @@ def read_parts(
 def read_held_out(data: Any, part: str, config: SentimentConfig, like: Labelled) -> Labelled:
     """Of a set with splits, only `part`."""
     parts = read_parts(data, config, like)
-    if len(parts) > 1 and part not in parts:
-        raise UserError(f"{data} has no {part} split, only {listing(parts)}.")
-    return parts.get(part, parts["train"])
+    return held_out_part(parts, part, data)
 
 
 def _splits_in(folder: Path) -> dict[str, Path]:

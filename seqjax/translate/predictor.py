@@ -9,7 +9,7 @@ from seqjax.data.splits import unseen
 from seqjax.data.texts import read_texts
 from seqjax.errors import UserError
 from seqjax.files import read_json
-from seqjax.terminal import note
+from seqjax.terminal import note_all
 from seqjax.text.codec import Codec
 from seqjax.training import checkpoints
 from seqjax.training.applied import Applied
@@ -43,8 +43,7 @@ class Predictor:
         pairs = read_held_out(data, "test", config, self.sides)
         notes = list(pairs.notes)
         rows = unseen(pairs.sources, np.load(self.folder / "seen.npy"), include_seen, notes)
-        if notes:
-            note(f"Note: {'; '.join(notes)}.")
+        note_all(notes)
         sources, references = (
             [side[row] for row in rows] for side in (pairs.sources, pairs.targets)
         )

@@ -12,6 +12,7 @@ from seqjax.data.config import SPLIT_NAMES
 from seqjax.data.opening import kind_of, lines_of, read_text
 from seqjax.data.reading import read_table
 from seqjax.data.sources import locate, paths_in, visible
+from seqjax.data.splits import held_out_part
 from seqjax.data.tables import Table, plain_name
 from seqjax.data.texts import column_texts, wordy_columns
 from seqjax.errors import UserError, listing
@@ -59,9 +60,7 @@ def read_held_out(data: Any, part: str, config: TranslateConfig, sides: Sequence
     found, wanted = ([plain_name(side) for side in both] for both in (parts["train"].sides, sides))
     if found == wanted[::-1] != wanted and not found[0].startswith("column_"):
         parts = {name: pairs.turned() for name, pairs in parts.items()}
-    if len(parts) > 1 and part not in parts:
-        raise UserError(f"{data} has no {part} split, only {listing(parts)}.")
-    return parts.get(part, parts["train"])
+    return held_out_part(parts, part, data)
 
 
 def _chosen(names: list[str], config: TranslateConfig, where: str) -> tuple[int, int]:
