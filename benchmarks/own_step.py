@@ -20,23 +20,24 @@ from seqjax.training.descent import start_descent
 class Regressor(nnx.Module):
     def __init__(self, case: Case) -> None:
         rng = np.random.default_rng(0)
-        config = NetworkConfig(hidden=case.hidden, recurrent_dropout=case.recurrent_dropout)
+        names = "hidden", "recurrent_dropout", "layers", "bidirectional"
+        config = NetworkConfig(**{name: getattr(case, name) for name in names})
         self.layer = Recurrent(seqjax.find_cell(case.cell), case.features, config, rng)
-        self.head = Dense(case.hidden, 1, rng)
+        self.head = Dense(self.layer.width, 1, rng)
 
     def loss(
         self, data: tuple, examples: jax.Array, keys: jax.Array
     ) -> tuple[jax.Array, jax.Array]:
-        x, y = (array[examples] for array in data)
-        errors = (self.head(self.layer(x, keys).last) - y)[:, 0] ** 2
+        x, y, mask = jax.tree.map(lambda array: array[examples], data)
+        errors = (self.head(self.layer(x, keys, mask=mask).last) - y)[:, 0] ** 2
         return jnp.where(examples >= 0, errors, 0).sum(), (examples >= 0).sum(dtype=jnp.float32)
 
 
 def own_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None]:
     config = OptimizerConfig(optimizer="adam", learning_rate=1e-3, schedule="constant", average=0)
     config = config.sized_for(case.batch, case.batch, steps=1)
-    method, state, constants = start_descent(Regressor(case), Regressor.loss, (x, y), config)
-
+    data = x, y, case.mask() if case.masked else None
+    method, state, constants = start_descent(Regressor(case), Regressor.loss, data, config)
     state = devices.copied(state)
 
     def run(steps: int) -> None:

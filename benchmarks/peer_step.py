@@ -1,4 +1,4 @@
-"""A training step in PyTorch or Keras, with each one's fastest settings. Run by step.py."""
+"""A training step in PyTorch or Keras, with each one's fastest settings."""
 
 import os
 import sys
@@ -16,18 +16,21 @@ def torch_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None
     torch.set_flush_denormal(True)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     kind = {"rnn": torch.nn.RNN, "gru": torch.nn.GRU, "lstm": torch.nn.LSTM}[case.cell]
-    layer, head = (
-        kind(case.features, case.hidden).to(device),
-        torch.nn.Linear(case.hidden, 1).to(device),
-    )
+    directions = 1 + case.bidirectional
+    layer = kind(case.features, case.hidden, case.layers, bidirectional=case.bidirectional)
+    layer, head = layer.to(device), torch.nn.Linear(case.hidden * directions, 1).to(device)
     adam = torch.optim.Adam([*layer.parameters(), *head.parameters()], fused=True)
     inputs = torch.tensor(x, device=device).transpose(0, 1).contiguous()
     targets = torch.tensor(y, device=device)
+    if case.masked:
+        inputs = torch.nn.utils.rnn.pack_padded_sequence(inputs, case.lengths(), False, False)
 
     def run(steps: int) -> None:
         for _ in range(steps):
             adam.zero_grad()
-            loss = torch.nn.functional.mse_loss(head(layer(inputs)[0][-1]), targets)
+            final = layer(inputs)[1]
+            last = (final[0] if case.cell == "lstm" else final)[-directions:]
+            loss = torch.nn.functional.mse_loss(head(torch.cat([*last], 1)), targets)
             loss.backward()
             adam.step()
         loss.item()
@@ -40,9 +43,15 @@ def keras_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None
 
     layers = keras.layers
     kind = {"rnn": layers.SimpleRNN, "gru": layers.GRU, "lstm": layers.LSTM}[case.cell]
-    layer = kind(case.hidden, recurrent_dropout=case.recurrent_dropout)
-    model = keras.Sequential([keras.Input(x.shape[1:]), layer, layers.Dense(1)])
+    model = keras.Sequential([keras.Input(x.shape[1:]), *[layers.Masking()] * case.masked])
+    for above in reversed(range(case.layers)):
+        layer = kind(
+            case.hidden, recurrent_dropout=case.recurrent_dropout, return_sequences=above > 0
+        )
+        model.add(layers.Bidirectional(layer) if case.bidirectional else layer)
+    model.add(layers.Dense(1))
     model.compile("adam", "mse", jit_compile=sys.argv[1].endswith("-xla") or "auto")
+    x = x * case.mask()[..., None]
 
     def run(steps: int) -> None:
         for _ in range(steps):

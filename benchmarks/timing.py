@@ -24,7 +24,18 @@ class Case(NamedTuple):
     steps: int
     features: int
     hidden: int
-    recurrent_dropout: float
+    recurrent_dropout: float = 0
+    masked: bool = False
+    layers: int = 1
+    bidirectional: bool = False
+
+    def lengths(self) -> np.ndarray:
+        """With masks, from half of the steps to all of them."""
+        shortest = self.steps // 2 if self.masked else self.steps
+        return np.random.default_rng(0).integers(shortest, self.steps + 1, self.batch)
+
+    def mask(self) -> np.ndarray:
+        return np.arange(self.steps) < self.lengths()[:, None]
 
 
 def environment(peer: bool) -> dict[str, str]:

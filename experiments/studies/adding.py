@@ -13,6 +13,7 @@ from figure import save
 from flax import nnx
 
 import seqjax
+from seqjax.draws import branch, uniform
 from seqjax.layers.basic import Dense
 from seqjax.layers.config import NetworkConfig
 from seqjax.layers.recurrent import Recurrent
@@ -32,9 +33,8 @@ class Adder(nnx.Module):
         self.head = Dense(HIDDEN, 1, rng)
 
     def example(self, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-        numbers_key, places_key = jax.random.split(key)
-        numbers, half = jax.random.uniform(numbers_key, (self.length,)), self.length // 2
-        places = jax.random.randint(places_key, (2,), 0, half) + jnp.array([0, half])
+        numbers, half = uniform(branch(key, 0), (self.length,)), self.length // 2
+        places = (uniform(branch(key, 1), (2,)) * half).astype(int) + jnp.array([0, half])
         marks = jnp.zeros(self.length).at[places].set(1)
         return jnp.stack([numbers, marks], axis=-1), numbers @ marks
 

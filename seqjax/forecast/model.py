@@ -10,6 +10,7 @@ import optax
 from flax import nnx
 from jaxtyping import Array
 
+from seqjax.draws import branch
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.dataset import Dataset
 from seqjax.forecast.framing import Forecast
@@ -48,7 +49,7 @@ class Model(nnx.Module):
         answers = answers._replace(observed=answers.observed & (origins >= 0)[:, None, None])
         if self.copies > 1:
             window, answers = window.separated(), jax.tree.map(separate_targets, answers)
-            keys = jax.vmap(lambda key: jax.random.split(key, self.copies))(keys).ravel()
+            keys = branch(keys[:, None], jnp.arange(self.copies)[None]).ravel()
         given, wanted = self.strategy.practise(window, answers, keys)
         error = jnp.where(wanted.observed, given.point - wanted.values, 0)
         losses = _LOSSES[self.error](error)

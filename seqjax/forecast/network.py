@@ -9,10 +9,11 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from seqjax.cells.table import find_cell
+from seqjax.draws import Keys
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.framing import Frame, Framing
 from seqjax.forecast.windows import Geometry, Window
-from seqjax.layers.basic import Dense, Keys
+from seqjax.layers.basic import Dense
 from seqjax.layers.feedforward import CausalConvolution, Flat
 from seqjax.layers.recurrent import Encoded, Recurrent
 

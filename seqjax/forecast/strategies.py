@@ -1,7 +1,6 @@
 """Horizon strategies. Each is a way to `forecast`, and a way to `practise` in training."""
 
 import dataclasses
-import functools
 from typing import Any
 
 import jax
@@ -11,11 +10,12 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from seqjax.cells.table import find_cell
+from seqjax.draws import Keys, branch, uniform
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.framing import Forecast, Frame
 from seqjax.forecast.network import Encoder, Head, Shortcut
 from seqjax.forecast.windows import Answers, Geometry, Window
-from seqjax.layers.basic import Keys, Rate, branch
+from seqjax.layers.basic import Rate
 from seqjax.layers.recurrent import Recurrent
 
 
@@ -171,8 +171,8 @@ class EncoderDecoder(Direct):
             given = given._replace(point=given.point + linear)
             if truth is None:
                 return (states, given.point), given
-            toss: Any = functools.partial(jax.random.bernoulli, p=self.teacher_forcing[...])
-            forced = jax.vmap(toss)(branch(branch(keys, 2), time))[:, None, None] & truth.observed
+            tosses = uniform(branch(branch(keys, 2), time), (1, 1))
+            forced = (tosses < self.teacher_forcing[...]) & truth.observed
             return (states, jnp.where(forced, truth.values, given.point)), given
 
         # A layer of the decoder starts from the mean of that layer's directions in the encoder.

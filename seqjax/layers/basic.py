@@ -1,28 +1,21 @@
 """Dense layers and dropout.
 
 Randomness comes from a key for each example, so that an example's masks do not depend on the
-rest of its batch or on the number of devices. Without keys, a layer is in evaluation mode.
+rest of its batch or on the number of devices.
 """
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, Key
+from jaxtyping import Array, Float
 
 from seqjax.cells.cell import glorot
-from seqjax.scan.precision import matmul
-
-Keys = Key[Array, " batch"] | None
+from seqjax.draws import Keys, uniform
+from seqjax.scan.products import matmul
 
 
 class Rate(nnx.Variable):
     """A number that is traced but not trained: runs that differ in it share a compilation."""
-
-
-def branch(keys: Keys, label: int | Array) -> Keys:
-    """Keys for one use, independent of those with another label."""
-    return None if keys is None else jax.vmap(jax.random.fold_in, (0, None))(keys, label)
 
 
 class Dense(nnx.Module):
@@ -46,7 +39,7 @@ class Dropout(nnx.Module):
         if keys is None or self.rate is None:
             return None
         kept = 1 - self.rate[...]
-        return jax.vmap(lambda key: jax.random.bernoulli(key, kept, shape))(keys) / kept
+        return jnp.where(uniform(keys, shape) < kept, 1 / kept, 0)
 
     def __call__(self, x: Float[Array, "batch ..."], keys: Keys) -> Float[Array, "batch ..."]:
         mask = self.mask(keys, x.shape[1:])

@@ -8,10 +8,11 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from seqjax.layers.basic import Dense, Dropout, Keys, branch
+from seqjax.draws import Keys, branch
+from seqjax.layers.basic import Dense, Dropout
 from seqjax.layers.config import NetworkConfig
 from seqjax.layers.recurrent import Encoded
-from seqjax.scan.lookup import Lookup
+from seqjax.scan.inputs import Lookup
 
 
 class Flat(nnx.Module):

@@ -10,9 +10,10 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State, Weights
-from seqjax.layers.basic import Dropout, Keys, branch
+from seqjax.draws import Keys, branch
+from seqjax.layers.basic import Dropout
 from seqjax.layers.config import NetworkConfig
-from seqjax.scan.lookup import Lookup
+from seqjax.scan.inputs import Lookup
 from seqjax.scan.loop import scan, step
 
 

@@ -7,8 +7,8 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from seqjax.layers.basic import Dense
-from seqjax.scan.lookup import Lookup
-from seqjax.scan.precision import matmul
+from seqjax.scan.inputs import Lookup
+from seqjax.scan.products import matmul, transposed
 
 
 class Embedding(nnx.Module):
@@ -38,7 +38,7 @@ class Scorer(nnx.Module):
         x = x if self.dense is None else self.dense(x)
         if self.bias is None:
             return x
-        logits = matmul(x, embedding.table[...].T)
+        logits = matmul(x, transposed(embedding.table[...]))
         return logits + jnp.broadcast_to(self.bias[...], logits.shape)
 
 

@@ -10,7 +10,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from seqjax.cells.table import find_cell
-from seqjax.layers.basic import Keys
+from seqjax.draws import Keys
 from seqjax.layers.decoding import Sampling, unroll
 from seqjax.layers.feedforward import Window
 from seqjax.layers.recurrent import Recurrent

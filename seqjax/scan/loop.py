@@ -1,7 +1,6 @@
 """Runs any cell over a batch of sequences."""
 
 import functools
-from collections.abc import Callable
 from typing import Literal
 
 import jax
@@ -9,14 +8,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State, Weights
-from seqjax.scan.lookup import Lookup, projected
+from seqjax.scan.inputs import Lookup, as_array, known_products
 from seqjax.scan.maps import advance, joined, pack
 from seqjax.scan.narrow import scan_narrow
-from seqjax.scan.precision import is_reduced, matmul
+from seqjax.scan.products import is_reduced, matmul
 from seqjax.scan.wide import scan_wide
 
 Way = Literal["narrow", "wide"]
-_WAYS: dict[Way, Callable] = {"narrow": scan_narrow, "wide": scan_wide}
 
 
 def choose_way(batch: int, features: int, hidden: int, platform: str) -> Way:
@@ -44,16 +42,19 @@ def scan(
     """
     name, affine = cell.maps[0]
     hidden = len(weights[name]["bias"]) // len(affine.biases)
-    if isinstance(xs, Lookup):
-        cell, weights, xs = projected(cell, weights, xs)
-    batch, _, features = xs.shape
+    if mask is not None and not isinstance(xs, Lookup):
+        # A NaN in the padding would pass through `where` into the gradient.
+        xs = jnp.where(mask[..., None], xs, 0)
+    steps, valid = as_array(xs).swapaxes(0, 1), None if mask is None else mask.T
+    _, batch, features = steps.shape
     if state is None:
         state = cell.initial_state(batch, hidden)
-    if mask is not None:
-        # A NaN in the padding would pass through `where` into the gradient.
-        xs, mask = jnp.where(mask[..., None], xs, 0), mask.T
-    run = _WAYS[way or choose_way(batch, features, hidden, jax.default_backend())]
-    state, outputs = run(cell, reverse, pack(cell, weights), state, xs.swapaxes(0, 1), mask, keep)
+    if (way or choose_way(batch, features, hidden, jax.default_backend())) == "narrow":
+        state, outputs = scan_narrow(cell, reverse, pack(cell, weights), state, steps, valid, keep)
+    else:
+        known = known_products(cell, weights, xs)
+        packed, steps = pack(cell, weights, not known), steps[..., :0] if known else steps
+        state, outputs = scan_wide(cell, reverse, packed, state, steps, valid, keep, known)
     return outputs.swapaxes(0, 1), state
 
 

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable
 from types import SimpleNamespace
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -15,11 +14,12 @@ Packed = dict[str, Float[Array, "in out"]]
 Product = Callable[[str, list[Array]], Array]
 
 
-def pack(cell: Cell, weights: Weights) -> Packed:
+def pack(cell: Cell, weights: Weights, with_input: bool = True) -> Packed:
     """Each map as one matrix [W_x; W_h; b], so that it costs one product a step."""
+    parts = ("x", "h", "bias") if with_input else ("h", "bias")
     return {
-        name: jnp.vstack([weights[name][part] for part in [*affine.reads, "bias"]])
-        for name, affine in cell.maps
+        name: jnp.vstack([weights[name][part] for part in parts if part in weights[name]])
+        for name, _ in cell.maps
     }
 
 
@@ -28,15 +28,10 @@ def joined(parts: list[Array]) -> Array:
     return jnp.concatenate([*parts, jnp.ones(1, parts[0].dtype)])
 
 
-def blocks(matrix: Array, parts: list[Array], axis: int) -> list[Array]:
+def blocks(matrix: Array, widths: list[int]) -> list[Array]:
     """The piece of a packed matrix that multiplies each part. With a product for each on the way
     back, XLA can drop the input's when nothing needs that gradient."""
-    return jnp.split(matrix, np.cumsum([len(part) for part in parts]), axis)[:-1]
-
-
-def storing_products(body: Callable) -> Callable:
-    """Keeps only a step's products for the way back. The rest is cheaper to compute again."""
-    return jax.checkpoint(body, policy=jax.checkpoint_policies.dots_saveable, prevent_cse=False)
+    return jnp.split(matrix, np.cumsum(widths))[:-1]
 
 
 def advance(

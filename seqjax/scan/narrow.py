@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State
-from seqjax.scan.maps import Packed, advance, blocks, joined, storing_products
+from seqjax.scan.maps import Packed, advance, blocks, joined
 
 
 def scan_narrow(
@@ -23,12 +23,21 @@ def scan_narrow(
     valid: Bool[Array, "time batch"] | None,
     keep: Float[Array, "batch hidden"] | None,
 ) -> tuple[State, Float[Array, "time batch hidden"]]:
-    matrices = {name: matrix.T for name, matrix in packed.items()}
-    step = functools.partial(advance, cell, lambda name, parts: _product(matrices[name], parts))
+    # Outside the loop, or XLA would cut and turn the matrices at every step.
+    widths = {"x": xs.shape[2], "h": state[0].shape[1]}
+    matrices = {
+        name: (packed[name].T, blocks(packed[name], [widths[part] for part in affine.reads]))
+        for name, affine in cell.maps
+    }
+    matrices = jax.lax.optimization_barrier(matrices)
+    step = functools.partial(advance, cell, lambda name, parts: _product(*matrices[name], parts))
     batched = jax.vmap(step, in_axes=-1, out_axes=-1)
     state, xs, keep = _swap_last_axes((state, xs, keep))
 
-    @storing_products
+    # Only a step's products are kept for the way back. The rest is cheaper to compute again.
+    @functools.partial(
+        jax.checkpoint, policy=jax.checkpoint_policies.dots_saveable, prevent_cse=False
+    )
     def body(state: State, inputs: tuple[Array, Array | None]) -> tuple[State, Array]:
         return batched(state, *inputs, keep)
 
@@ -36,14 +45,14 @@ def scan_narrow(
 
 
 @jax.custom_jvp
-def _product(matrix: Float[Array, "out in"], parts: list[Array]) -> Array:
+def _product(matrix: Float[Array, "out in"], pieces: list[Array], parts: list[Array]) -> Array:
     return matrix @ joined(parts)
 
 
 @_product.defjvp
 def _product_slope(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    (matrix, parts), (d_matrix, d_parts) = primals, tangents
-    moves = [block @ d for block, d in zip(blocks(matrix, parts, axis=1), d_parts, strict=True)]
+    (matrix, pieces, parts), (d_matrix, _, d_parts) = primals, tangents
+    moves = [piece.T @ d for piece, d in zip(pieces, d_parts, strict=True)]
     return matrix @ joined(parts), sum(moves, d_matrix @ joined(parts))
 
 

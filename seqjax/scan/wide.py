@@ -1,20 +1,19 @@
 """The way for wide cells: the weights' gradient is formed after the loop.
 
-Autodiff would add a thin product to that gradient at every step. Here the loop records what
-enters each map and differentiates a zero added to what leaves it. One large product of the two
-is then the gradient, for any cell.
+Autodiff would add a thin product to that gradient at every step. Here the loop records what enters
+and leaves each map. The way back replays each step from those records, and one large product of
+what entered with the gradient of what left is then the weights' gradient, for any cell.
 """
 
 import functools
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State
-from seqjax.scan.maps import Packed, advance, blocks, joined, storing_products
-from seqjax.scan.precision import outer_sum, rounded, times
+from seqjax.scan.maps import Packed, advance, blocks, joined
+from seqjax.scan.products import outer_sum, times_at_each_step
 
 Scanned = tuple[State, Float[Array, "time batch hidden"]]
 ByMap = dict[str, Array]
@@ -29,8 +28,10 @@ def scan_wide(
     xs: Float[Array, "time batch feature"],
     valid: Bool[Array, "time batch"] | None,
     keep: Float[Array, "batch hidden"] | None,
+    known: dict[str, Float[Array, "time batch out"]],
 ) -> Scanned:
-    return _forward(cell, reverse, packed, state, xs, valid, keep)[0]
+    """`known` is added to what leaves a map: the part of its product made beforehand."""
+    return _forward(cell, reverse, packed, state, xs, valid, keep, known)[0]
 
 
 def _forward(
@@ -41,51 +42,73 @@ def _forward(
     xs: Array,
     valid: Array | None,
     keep: Array | None,
+    known: ByMap,
 ) -> tuple[Scanned, Any]:
-    packed = jax.tree.map(rounded, packed)
+    times = {name: times_at_each_step(matrix, xs.shape[1]) for name, matrix in packed.items()}
 
-    def step(state: State, zeros: ByMap, *inputs: Any) -> tuple[State, tuple[Array, ByMap]]:
-        entered = {}
+    def step(state: State, x: Array, valid: Any, known: ByMap, keep: Any) -> tuple[State, tuple]:
+        entered, left = {}, {}
 
         def product(name: str, parts: list[Array]) -> Array:
             entered[name] = joined(parts)
-            return _tapped_product(packed[name], parts, zeros[name])
+            left[name] = times[name](entered[name]) + known.get(name, 0)
+            return left[name]
 
-        state, output = advance(cell, product, state, *inputs)
-        return state, (output, entered)
+        after, output = advance(cell, product, state, x, valid, keep)
+        return after, (output, state, entered, left)
 
-    def run(zeros: ByMap, state: State, xs: Array) -> tuple[Scanned, ByMap]:
-        body = storing_products(lambda state, inputs: jax.vmap(step)(state, *inputs, keep))
-        state, (outputs, entered) = jax.lax.scan(body, state, (zeros, xs, valid), reverse=reverse)
-        return (state, outputs), entered
-
-    zeros = {name: jnp.zeros((*xs.shape[:2], w.shape[1]), xs.dtype) for name, w in packed.items()}
-    scanned, pullback, entered = jax.vjp(run, zeros, state, xs, has_aux=True)
-    return scanned, (pullback, entered)
+    state, (outputs, *records) = jax.lax.scan(
+        lambda state, inputs: jax.vmap(step)(state, *inputs, keep),
+        state,
+        (xs, valid, known),
+        reverse=reverse,
+    )
+    return (state, outputs), (packed, xs, valid, keep, dict.fromkeys(known), *records)
 
 
 def _backward(cell: Cell, reverse: bool, saved: Any, cotangent: Scanned) -> tuple:
-    pullback, entered = saved
-    d_left, d_state, d_xs = pullback(cotangent)
-    d_packed = {name: outer_sum(entered[name], d_left[name]) for name in entered}
-    return d_packed, d_state, d_xs, None, None
+    packed, xs, valid, keep, known, states, entered, left = saved
+    widths = {"x": xs.shape[2], "h": states[0].shape[2]}
+    times = {
+        name: tuple(
+            times_at_each_step(block, xs.shape[1], transpose=True)
+            for block in blocks(packed[name], [widths[part] for part in affine.reads])
+        )
+        for name, affine in cell.maps
+    }
+
+    def step(d_state: State, inputs: tuple, keep: Any) -> tuple[State, tuple[Array, ByMap]]:
+        state, x, left, valid, d_output = inputs
+
+        def replay(state: State, x: Array, left: ByMap) -> tuple[State, Array]:
+            def product(name: str, parts: list[Array]) -> Array:
+                return _recorded(times[name], parts, left[name])
+
+            return advance(cell, product, state, x, valid, keep)
+
+        d_state, *slopes = jax.vjp(replay, state, x, left)[1]((d_state, d_output))
+        return d_state, tuple(slopes)
+
+    d_state, (d_xs, d_left) = jax.lax.scan(
+        lambda d_state, inputs: jax.vmap(step)(d_state, inputs, keep),
+        cotangent[0],
+        (states, xs, left, valid, cotangent[1]),
+        reverse=not reverse,
+    )
+    d_packed = {name: outer_sum(entered[name], d_left[name]) for name in packed}
+    return d_packed, d_state, d_xs, None, None, {name: d_left[name] for name in known}
 
 
 scan_wide.defvjp(_forward, _backward)
 
 
 @jax.custom_vjp
-def _tapped_product(matrix: Array, parts: list[Array], zero: Array) -> Array:
-    """[parts, 1] @ matrix + zero, without the cost of reading the zero."""
-    return times(joined(parts), matrix)
+def _recorded(times_transposed: tuple, parts: list[Array], left: Array) -> Array:
+    """What left a map, with the gradient that its product of `parts` would have."""
+    return left
 
 
-def _tapped_forward(matrix: Array, parts: list[Array], zero: Array) -> tuple[Array, list[Array]]:
-    return times(joined(parts), matrix), [block.T for block in blocks(matrix, parts, axis=0)]
-
-
-def _tapped_backward(transposed: list[Array], cotangent: Array) -> tuple:
-    return None, [times(cotangent, block) for block in transposed], cotangent
-
-
-_tapped_product.defvjp(_tapped_forward, _tapped_backward)
+_recorded.defvjp(
+    lambda times_transposed, parts, left: (left, times_transposed),
+    lambda times_transposed, slope: (None, [times(slope) for times in times_transposed], slope),
+)

@@ -10,8 +10,9 @@ from jaxtyping import Array, Float, Int
 from scipy import sparse
 
 from seqjax.data import buckets
-from seqjax.layers.basic import Dense, Dropout, Keys
-from seqjax.scan.lookup import Lookup
+from seqjax.draws import Keys
+from seqjax.layers.basic import Dense, Dropout
+from seqjax.scan.inputs import Lookup
 from seqjax.sentiment.config import SentimentConfig
 from seqjax.sentiment.scores import summed_loss
 from seqjax.training import devices

@@ -11,12 +11,13 @@ from jaxtyping import Array, Float, Int
 from seqjax.cells.table import find_cell
 from seqjax.data import buckets
 from seqjax.data.ragged import Ragged
+from seqjax.draws import Keys, branch
 from seqjax.layers import pooling
-from seqjax.layers.basic import Dense, Dropout, Keys, branch
+from seqjax.layers.basic import Dense, Dropout
 from seqjax.layers.config import NetworkConfig
 from seqjax.layers.feedforward import WordConvolution
 from seqjax.layers.recurrent import Recurrent
-from seqjax.scan.lookup import Lookup
+from seqjax.scan.inputs import Lookup
 from seqjax.sentiment.config import SentimentConfig
 from seqjax.sentiment.scores import summed_loss
 from seqjax.text.embedding import Pretrained

@@ -10,6 +10,7 @@ import numpy as np
 from jax.sharding import PartitionSpec as P
 from jaxtyping import Array, Int
 
+from seqjax.draws import branch, key_of
 from seqjax.training import devices
 
 
@@ -76,7 +77,7 @@ def _chunk_of(method: Method) -> Callable:
 
         def step(shape: int, carried: tuple) -> tuple:
             index, state, table = carried
-            key = jax.random.fold_in(jax.random.key(seed), first_step + index)
+            key = branch(key_of(seed), first_step + index)
             state, stats = method.update(state, constants, batches[index], shape, key)
             return index + 1, state, table.at[index].set(jnp.stack(stats))
 

@@ -12,6 +12,7 @@ import optax
 from flax import nnx
 from jaxtyping import Array
 
+from seqjax.draws import branch
 from seqjax.training import devices
 from seqjax.training.applied import Params, Skeleton
 from seqjax.training.chunks import StepStats
@@ -65,11 +66,11 @@ class Descent:
         self, state: DescentState, constants: Constants, batch: Array, shape: int, key: Array
     ) -> tuple[DescentState, StepStats]:
         numbers, rates, data = constants
-        step = Shared(jax.random.fold_in(key, 2**31), state.step / numbers["total_steps"])
+        step = Shared(branch(key, 0), state.step / numbers["total_steps"])
         shared, examples, rows = self.feed(data, batch, shape, step)
         examples = (examples, state.carried) if state.carried else examples
         examples, places = devices.own_share(examples)
-        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, places)
+        keys = branch(branch(key, 1), places)
         table = self.table
 
         def loss(params: Params) -> tuple[Array, Any]:

@@ -14,8 +14,9 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from seqjax.cells.table import find_cell
+from seqjax.draws import Keys, branch, uniform
 from seqjax.layers.attention import Attention, Memory
-from seqjax.layers.basic import Dense, Dropout, Keys, Rate, branch
+from seqjax.layers.basic import Dense, Dropout, Rate
 from seqjax.layers.decoding import beam_search, unroll
 from seqjax.layers.recurrent import Recurrent
 from seqjax.layers.tokens import Embedding, Scorer, surprise
@@ -132,7 +133,7 @@ class Translator(nnx.Module):
 
         Bengio et al. 2015. No gradient passes through a choice, so this is done beforehand.
         """
-        forced = jax.vmap(lambda key: jax.random.bernoulli(key, ratio, targets.shape[1:]))(keys)
+        forced = uniform(keys, targets.shape[1:]) < ratio
         graph, arrays = nnx.split(self)
         arrays, memory, states = jax.lax.stop_gradient((arrays, memory, states))
 

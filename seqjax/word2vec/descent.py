@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from seqjax.draws import bits, branch
 from seqjax.training import devices
 from seqjax.training.chunks import StepStats
 from seqjax.word2vec.blocks import CENTRES, NOTHING, Change, Objective
@@ -69,7 +70,7 @@ class Descent:
         steps = (filled * jnp.arange(1, len(blocks) + 1)).max()
         device = jax.lax.axis_index(devices.AXIS)
         shape_of_noise = len(blocks), self.blocks_a_step, self.objective.shared_noise
-        draws = jax.random.bits(jax.random.fold_in(key, device), shape_of_noise)
+        draws = bits(branch(key, device), shape_of_noise)
 
         def left_at(step: Any) -> Array:
             done = (state.round + step / jnp.maximum(steps, 1)) / constants.rounds

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import seqjax
 from seqjax.cells.config import BUILT_IN
 from seqjax.data.reading import read_table
+from seqjax.draws import branch, key_of
 from seqjax.forecast.baselines import Ridge
 from seqjax.forecast.config import STRATEGIES, ForecastConfig
 from seqjax.forecast.data import prepare
@@ -18,7 +19,7 @@ from seqjax.forecast.predictor import baseline_forecasters
 from seqjax.training.descent import Skeleton
 
 SMALL = {"data": "", "target": "temp", "lookback": 6, "horizon": 3, "hidden": 4, "patch": 2}
-KEYS = jax.random.split(jax.random.key(0), 4)
+KEYS = branch(key_of(0), np.arange(4))
 
 
 def problem(frame, **changes):

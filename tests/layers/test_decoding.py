@@ -7,7 +7,7 @@ import pytest
 
 from seqjax.layers.decoding import Sampling, beam_search, unroll
 from seqjax.layers.tokens import surprise
-from seqjax.scan.precision import matmul
+from seqjax.scan.products import matmul
 
 END, SIZE, MOST = 2, 5, 4
 # A tiny model: for each of six inputs, logits by the last two tokens.

@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqjax.cells.table import find_cell
+from seqjax.draws import branch, key_of
 from seqjax.layers.config import NetworkConfig
 from seqjax.layers.feedforward import CausalConvolution
 from seqjax.layers.recurrent import Recurrent
 
 XS = np.random.default_rng(0).standard_normal((3, 6, 2), np.float32)
-KEYS = jax.random.split(jax.random.key(0), 3)
+KEYS = branch(key_of(0), np.arange(3))
 
 
 def stack(name="lstm", **settings):

@@ -5,7 +5,7 @@ import pytest
 
 from seqjax import Affine, cell, find_cell
 from seqjax.cells.config import BUILT_IN
-from seqjax.scan.lookup import Lookup, projected
+from seqjax.scan.inputs import Lookup, projected
 from seqjax.scan.loop import scan
 
 

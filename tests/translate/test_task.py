@@ -7,6 +7,7 @@ import pytest
 import sacrebleu
 
 import seqjax
+from seqjax.draws import key_of
 from seqjax.training.applied import Skeleton
 from seqjax.training.feeding import Shared
 from seqjax.translate.config import TranslateConfig
@@ -70,7 +71,7 @@ def test_without_teacher_forcing_the_decoder_does_not_read_the_reference():
     @jax.jit
     def coupling(params, rates, progress):
         """Zero if the loss of the second token does not depend on the first."""
-        model, key = skeleton.merge(params, rates), jax.random.key(0)
+        model, key = skeleton.merge(params, rates), key_of(0)
         batches = (
             Batch(np.array([[3, 4]]), np.array([t])) for t in ([3, 5], [4, 5], [3, 6], [4, 6])
         )
