@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from timing import Case, environment, timed
+from cases import Case
+from timing import HERE, environment, own, timed
 
-HERE = Path(__file__).parent
 STEPS = {
     "step, LSTM": Case("lstm", 64, 100, 128, 128, 0),
     "step, LSTM with recurrent dropout": Case("lstm", 64, 100, 128, 128, 0.25),
@@ -33,9 +33,10 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="of the ablation and the corpus")
     options = parser.parse_args()
 
-    def row(name: str, own: float, *job: object) -> None:
-        peer = timed([options.python, HERE / "peer_accelerator.py", json.dumps(job)])["seconds"]
-        print(f"| {name} | {own:.4g} | {peer:.4g} | {peer / own:.2f} |", flush=True)
+    def row(name: str, ours: float, *job: object) -> None:
+        command = [options.python, HERE / "peers/accelerator.py", json.dumps(job)]
+        peer = timed(command, environment(True))["seconds"]
+        print(f"| {name} | {ours:.4g} | {peer:.4g} | {peer / ours:.2f} |", flush=True)
 
     print("| job | seqjax, seconds | PyTorch | ratio |\n|---|--:|--:|--:|")
     for name, case in STEPS.items():
@@ -43,8 +44,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
 
         def command(line: str, data: str) -> float:
-            words = [*line.split(), f"--data={data}", f"--out={data}.run"]
-            return timed([sys.executable, "-m", "seqjax", *words], False, SEQJAX_CACHE=folder)[
+            return own(Path(folder), *line.split(), f"--data={data}", f"--out={data}.run")[
                 "seconds"
             ]
 

@@ -1,12 +1,12 @@
-"""The same step in seqjax, through the code that every task trains with. Run by step.py."""
+"""The same step in seqjax, through the code that every task trains with."""
 
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from cases import Case, serve
 from flax import nnx
-from timing import Case, serve
 
 import seqjax
 from seqjax.layers.basic import Dense

@@ -8,6 +8,8 @@ from jaxtyping import Int
 
 MOST_SHAPES = 6
 _WIDTH_STEP, _ROWS_STEP = 2, 64
+# So many short examples pay for compiling a narrower shape to predict with.
+_WORTH_A_WIDTH = 3000
 
 
 class Group(NamedTuple):
@@ -37,7 +39,7 @@ def training_groups(lengths: np.ndarray, batch_size: int, worth_a_shape: float) 
 
 def prediction_groups(lengths: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Widths from one ladder, whatever the lengths, each with the examples that need it."""
-    below, width = -1, 32
+    below, width = -1, next((w for w in (8, 16) if (lengths <= w).sum() >= _WORTH_A_WIDTH), 32)
     while below < lengths.max(initial=-1):
         if len(members := np.flatnonzero((below < lengths) & (lengths <= width))):
             yield width, members

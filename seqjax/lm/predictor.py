@@ -44,7 +44,10 @@ def continuations(
         batch = Prompts(
             ids[rows].reversed().padded(width)[:, ::-1], draws[rows], Sampling(*numbers)
         )
-        written[rows] = applied(batch, _PROMPTS_A_CALL if len(rows) > 8 else 1, "write")
+        if len(rows) > 8:
+            written[rows] = applied(batch, _PROMPTS_A_CALL, "write")
+        else:  # For one row, a CPU would widen the weights from bfloat16 at every step.
+            written[rows] = applied._replace(precision=None)(batch, 1, "write")
     # Decoded after the prompt's last token, which decides whether a space comes first.
     lasts = ids.values[ids.offsets[1:] - 1]
     return [
@@ -57,7 +60,7 @@ class Predictor:
     def __init__(self, config: LmConfig, folder: Path) -> None:
         params = checkpoints.trained_weights(folder)
         self.config, self.codec = config, Codec.load(folder)
-        self.applied = Applied.of(LanguageModel(config, len(self.codec)), params)
+        self.applied = Applied.of(LanguageModel(config, len(self.codec)), params, config.precision)
 
     def predict(self, data: Any, **options: Any) -> pd.DataFrame | str:
         """A continuation for each prompt in `data`. Or `prompt`, continued, as one text."""

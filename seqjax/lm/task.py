@@ -38,11 +38,11 @@ def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
 
     def validate(weights: Any) -> dict[str, float]:
         sample = streams["valid"][:_VALIDATION_TOKENS]
-        return {"loss": scores_of(Applied.of(model, weights), sample)["loss"]}
+        return {"loss": scores_of(Applied.of(model, weights, config.precision), sample)["loss"]}
 
     plan = functools.partial(chunk_starts, len(streams["train"]), config)
     end = fit(Job.of(config, *parts, plan, validate), folder)
-    applied, first = Applied.of(model, end.best), codecs.LINE_END + 1
+    applied, first = Applied.of(model, end.best, config.precision), codecs.LINE_END + 1
     table = np.asarray(applied.model().embedding.table.get_value())
     write_vectors(folder / IN_A_RUN, Vectors(codec.vocabulary.tokens[first:], table[first:]))
 

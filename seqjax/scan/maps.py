@@ -28,10 +28,10 @@ def joined(parts: list[Array]) -> Array:
     return jnp.concatenate([*parts, jnp.ones(1, parts[0].dtype)])
 
 
-def blocks(matrix: Array, widths: list[int]) -> list[Array]:
+def blocks(matrix: Array, widths: list[int], axis: int = 0) -> list[Array]:
     """The piece of a packed matrix that multiplies each part. With a product for each on the way
     back, XLA can drop the input's when nothing needs that gradient."""
-    return jnp.split(matrix, np.cumsum(widths))[:-1]
+    return jnp.split(matrix, np.cumsum(widths), axis)[:-1]
 
 
 def advance(

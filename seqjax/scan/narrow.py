@@ -23,14 +23,8 @@ def scan_narrow(
     valid: Bool[Array, "time batch"] | None,
     keep: Float[Array, "batch hidden"] | None,
 ) -> tuple[State, Float[Array, "time batch hidden"]]:
-    # Outside the loop, or XLA would cut and turn the matrices at every step.
-    widths = {"x": xs.shape[2], "h": state[0].shape[1]}
-    matrices = {
-        name: (packed[name].T, blocks(packed[name], [widths[part] for part in affine.reads]))
-        for name, affine in cell.maps
-    }
-    matrices = jax.lax.optimization_barrier(matrices)
-    step = functools.partial(advance, cell, lambda name, parts: _product(*matrices[name], parts))
+    matrices = {name: matrix.T for name, matrix in packed.items()}
+    step = functools.partial(advance, cell, lambda name, parts: _product(matrices[name], parts))
     batched = jax.vmap(step, in_axes=-1, out_axes=-1)
     state, xs, keep = _swap_last_axes((state, xs, keep))
 
@@ -45,14 +39,15 @@ def scan_narrow(
 
 
 @jax.custom_jvp
-def _product(matrix: Float[Array, "out in"], pieces: list[Array], parts: list[Array]) -> Array:
+def _product(matrix: Float[Array, "out in"], parts: list[Array]) -> Array:
     return matrix @ joined(parts)
 
 
 @_product.defjvp
 def _product_slope(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    (matrix, pieces, parts), (d_matrix, _, d_parts) = primals, tangents
-    moves = [piece.T @ d for piece, d in zip(pieces, d_parts, strict=True)]
+    (matrix, parts), (d_matrix, d_parts) = primals, tangents
+    pieces = blocks(matrix, [len(part) for part in parts], axis=1)
+    moves = [piece @ d_part for piece, d_part in zip(pieces, d_parts, strict=True)]
     return matrix @ joined(parts), sum(moves, d_matrix @ joined(parts))
 
 

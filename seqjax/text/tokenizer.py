@@ -126,11 +126,14 @@ class Tokenizer:
         return standardise.without_tags(array) if self.strip_html else array
 
     def _cut_at_spaces(self, texts: Sequence[str], pieces_of: Any) -> Tokens:
+        bare = self.kind == "words" and self.strip_punctuation
+
         def split(rows: slice) -> tuple[Ragged, pa.Array]:
             array = self._without_tags(texts[rows])
             lists = pc.ascii_split_whitespace(pc.ascii_lower(array) if self.lowercase else array)
             chunks = lists.flatten().dictionary_encode()
-            return Ragged(chunks.indices.to_numpy(), np.diff(lists.offsets)), chunks.dictionary
+            distinct = words.trimmed(chunks.dictionary) if bare else chunks.dictionary
+            return Ragged(chunks.indices.to_numpy(), np.diff(lists.offsets)), distinct
 
         places: dict[str, int] = collections.defaultdict(lambda: len(places))
         codes_of = functools.cache(lambda chunk: [places[piece] for piece in pieces_of(chunk)])

@@ -4,6 +4,8 @@ import functools
 import os
 from collections.abc import Callable, Iterable
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import regex
 
 _THAI = r"\p{Thai}"
@@ -32,6 +34,11 @@ def words(text: str, punctuation: bool) -> list[str]:
     if text.isascii():
         return [text] if text.isalnum() else _TOKENS[punctuation].findall(text, concurrent=False)
     return [word for run in _TOKENS[punctuation].findall(text) for word in _segmented(run)]
+
+
+def trimmed(chunks: pa.Array) -> pa.Array:
+    """Without the punctuation around them that `words` would drop, so that fewer are distinct."""
+    return pc.if_else(pc.string_is_ascii(chunks), pc.ascii_trim(chunks, "!\"'()*,-.:?"), chunks)
 
 
 def joined(tokens: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Flax modules taken apart, so that `jax.jit` sees only their arrays."""
 
 import dataclasses
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import jax
@@ -10,6 +11,12 @@ from jaxtyping import Array
 from seqjax.training import devices
 
 Params = list[Any]
+_PRECISIONS = {"float32": "highest", "bfloat16": "bfloat16"}
+
+
+def with_precision(precision: str | None) -> AbstractContextManager:
+    """For the products that are traced inside it. None leaves the device's own."""
+    return jax.default_matmul_precision(_PRECISIONS[precision]) if precision else nullcontext()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,9 +47,11 @@ class _Call:
 
     skeleton: Skeleton
     method: str
+    precision: str | None
 
     def __call__(self, weights: tuple[Params, list[Array]], examples: Any) -> Any:
-        return getattr(self.skeleton.merge(*weights), self.method)(examples)
+        with with_precision(self.precision):
+            return getattr(self.skeleton.merge(*weights), self.method)(examples)
 
 
 class Applied(NamedTuple):
@@ -50,14 +59,16 @@ class Applied(NamedTuple):
 
     skeleton: Skeleton
     weights: tuple[Params, list[Array]]
+    precision: str | None
 
     @classmethod
-    def of(cls, model: nnx.Module, params: Params) -> "Applied":
+    def of(cls, model: nnx.Module, params: Params, precision: str | None = None) -> "Applied":
         skeleton, _, rates = Skeleton.split(model)
-        return cls(skeleton, devices.replicate((params, rates)))
+        return cls(skeleton, devices.replicate((params, rates)), precision)
 
     def model(self) -> Any:
         return self.skeleton.merge(*self.weights)
 
     def __call__(self, examples: Any, batch_size: int, method: str = "__call__") -> Any:
-        return devices.map_batches(_Call(self.skeleton, method), self.weights, examples, batch_size)
+        call = _Call(self.skeleton, method, self.precision)
+        return devices.map_batches(call, self.weights, examples, batch_size)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +13,7 @@ from jaxtyping import Array
 
 from seqjax.draws import branch
 from seqjax.training import devices
-from seqjax.training.applied import Params, Skeleton
+from seqjax.training.applied import Params, Skeleton, with_precision
 from seqjax.training.chunks import StepStats
 from seqjax.training.config import OptimizerConfig
 from seqjax.training.feeding import ByIndex, FromBuckets, Shared
@@ -24,7 +23,6 @@ from seqjax.training.rows import Table
 # loss(model, shared, examples, keys) -> (sum, weight), in which padding has no weight.
 # With carried state, (examples, carried) goes in and (sum, (weight, carried)) comes out.
 Loss = Callable[[Any, Any, Any, Array], tuple[Array, Any]]
-_PRECISIONS: dict[Any, str] = {"float32": "highest", "bfloat16": "bfloat16"}
 
 
 class DescentState(NamedTuple):
@@ -77,7 +75,7 @@ class Descent:
             params = table.held(params) if table else params
             return self.loss(self.skeleton.merge(params, rates), shared, examples, keys)
 
-        with jax.default_matmul_precision(self.precision) if self.precision else nullcontext():
+        with with_precision(self.precision):
             read = state.params if not table or rows is None else table.narrowed(state.params, rows)
             (total, weight), grads = jax.value_and_grad(loss, has_aux=True)(read)
         if state.carried:
@@ -139,7 +137,7 @@ def start_descent(
         config.average > 0,
         feed,
         table,
-        _PRECISIONS.get(config.precision),
+        config.precision,
     )
     numbers = numbers_of(config)
     # Every optimizer's moments start at zero; making them from shapes compiles nothing.

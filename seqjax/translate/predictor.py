@@ -25,7 +25,9 @@ class Predictor:
         params, self.config, self.folder = checkpoints.trained_weights(folder), config, folder
         self.sides = read_json(folder / "sides.json")
         source, target = Codec.load(folder / "source"), Codec.load(folder / "target")
-        applied = Applied.of(Translator(config, (len(source), len(target))), params)
+        applied = Applied.of(
+            Translator(config, (len(source), len(target))), params, config.precision
+        )
         self.translating = Translating(applied, (source, target), config)
 
     def predict(self, data: Any, text: str = "", **options: Any) -> list[str]:

@@ -44,7 +44,7 @@ def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
     note(f"Model: {config.model} {config.hidden}; {count_parameters(model):,} parameters.")
     end = _fit(problem, model, folder)
 
-    translating = Translating(Applied.of(model, end.best), problem.codecs, config)
+    translating = Translating(Applied.of(model, end.best, config.precision), problem.codecs, config)
     parts = {name: problem.parts[name] for name in ("valid", "test")}
     written = {name: translating(part.sources, config) for name, part in parts.items()}
     write_text(folder / "translations.txt", "\n".join(written["test"]) + "\n")
@@ -72,7 +72,9 @@ def _fit(problem: Problem, model: Translator, folder: Path) -> Snapshot:
     data, every = _buckets(problem), len(valid.sources) // _VALIDATION_PAIRS + 1
 
     def validate(weights: Any) -> dict[str, float]:
-        translating = Translating(Applied.of(model, weights), problem.codecs, config)
+        translating = Translating(
+            Applied.of(model, weights, config.precision), problem.codecs, config
+        )
         written = translating(valid.sources[::every], SearchConfig(beam=1))
         found = scores.score(written, valid.targets[::every], config.lowercase)
         return {name: found[name] for name in ("bleu", "chrf")}

@@ -3,17 +3,23 @@
 import json
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
-from timing import median_seconds
 from torch import Tensor, nn
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 torch.set_default_device(DEVICE)
 torch.set_float32_matmul_precision("high")
+
+
+def median_seconds(work: Callable[[], object], turns: int = 3) -> float:
+    """After one call to warm up."""
+    work()
+    return float(np.median(timeit.repeat(work, number=1, repeat=turns)))
 
 
 class Looped(nn.Module):

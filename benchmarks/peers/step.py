@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 
 import numpy as np
-from timing import Case, serve
+from cases import Case, serve
 
 
 def torch_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None] | None:
