@@ -1,12 +1,19 @@
 """The ways in which a command ends early without a traceback."""
 
 import difflib
+import shlex
 import signal
 from collections.abc import Iterable
 
 
 class UserError(ValueError):
     """A mistake in a file or a setting. The message names it and says what to do."""
+
+
+class Unfinished(UserError):
+    def __init__(self, run: object) -> None:
+        again = shlex.join(["seqjax", "resume", str(run)])
+        super().__init__(f"{run} is not finished. Carry on with: {again}")
 
 
 class Diverged(ArithmeticError):

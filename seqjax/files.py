@@ -11,6 +11,8 @@ from typing import Any
 
 import platformdirs
 
+from seqjax.errors import UserError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -26,6 +28,15 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def require_writable(output: str, *inputs: str) -> None:
+    """Checked before the work whose result goes there."""
+    path = Path(output)
+    if path.resolve() in [Path(given).resolve() for given in inputs]:
+        raise UserError(f"Writing to {path} would replace the input. Give another file.")
+    if path.is_dir() or not path.parent.is_dir():
+        raise UserError(f"Cannot write to {path}. Give a file in a folder that exists.")
 
 
 def to_json(value: Any) -> str:

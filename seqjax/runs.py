@@ -14,9 +14,10 @@ from typing import Any
 from seqjax.cells.config import is_own_cell
 from seqjax.cells.table import cell_fingerprint, find_cell
 from seqjax.data.sources import absolute
-from seqjax.errors import Diverged, Interrupted, UserError
+from seqjax.errors import Diverged, Interrupted, Unfinished, UserError
 from seqjax.files import read_json, write_json
 from seqjax.report import plots
+from seqjax.report.outcome import Outcome
 from seqjax.report.page import write_page
 from seqjax.report.run import learning_curves, read_history, score_table
 from seqjax.report.tables import Table
@@ -55,9 +56,7 @@ class Run:
     @functools.cached_property
     def metrics(self) -> dict[str, Any]:
         if not self.finished:
-            raise UserError(
-                f"{self.path} has no scores yet. Finish it with: seqjax resume {self.path}"
-            )
+            raise Unfinished(self.place)
         return read_json(self.path / "metrics.json")
 
     def table(self) -> Table:
@@ -191,16 +190,17 @@ def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> R
         spread = f" on {machine['hosts']} hosts" * (machine["hosts"] > 1)
         note(f"Running on {machine['count']} x {machine['kind']}{spread}, in {run.place}")
         plots.warm_up()
-        metrics, shown = _trained(problem, run)
+        outcome = _trained(problem, run)
+        metrics = outcome.metrics()
         curves = learning_curves(read_history(path), metrics["best_epoch"])
-        shown = [score_table(config.model, metrics, task.shown), curves, *shown]
+        shown = [score_table(config.model, metrics, task.shown), curves, *outcome.shown]
         title = f"seqjax {task.name}: {config.model} on {Path(config.data).name}"
         write_page(path / "report.html", title, problem.notes, shown, command(run))
         write_json(path / "metrics.json", metrics | {"seconds": round(time.monotonic() - began, 2)})
     return run
 
 
-def _trained(problem: Any, run: Run) -> tuple[dict[str, Any], list]:
+def _trained(problem: Any, run: Run) -> Outcome:
     model = problem.config.model
     try:
         return run.task.code.train(problem, run.path)

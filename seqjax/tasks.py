@@ -36,7 +36,7 @@ class Task:
 
         read(config, **inputs) -> source
         prepare(config, source) -> problem, with a resolved `config`, its inputs' `hashes`, `notes`
-        train(problem, folder) -> (metrics, figures and tables)
+        train(problem, folder) -> a report.outcome.Outcome
         Predictor(config, folder), with `predict` and `evaluate`
         FILES, the names that it writes in a run folder
         """
@@ -80,7 +80,7 @@ TASKS = {
         inputs=("data", "valid_data", "test_data"),
         reading=("encoding", "text"),
         shown=("loss", "perplexity"),
-        options=("encoding", "text", *SamplingConfig.names()),
+        options=("encoding", "text", "include_seen", *SamplingConfig.names()),
         results=("samples.txt",),
     ),
     "translate": Task(

@@ -8,7 +8,7 @@ from typing import Any
 from seqjax.cli.flags import Parsed
 from seqjax.data.sources import paths_in
 from seqjax.errors import UserError
-from seqjax.files import to_json, write_text
+from seqjax.files import require_writable, to_json, write_text
 from seqjax.lm.config import SamplingConfig
 from seqjax.settings import Settings, setting
 from seqjax.tasks import Task
@@ -116,11 +116,8 @@ def _open(parsed: Parsed, flags: OpenFlags) -> Any:
 
 
 def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
-    for output in (Path(output) for output in outputs if output):
-        if output.resolve() in [Path(path).resolve() for path in paths_in(flags.data)]:
-            raise UserError(f"Writing to {output} would replace the data. Give another file.")
-        if output.is_dir() or not output.parent.is_dir():
-            raise UserError(f"Cannot write to {output}. Give a file in a folder that exists.")
+    for output in filter(None, outputs):
+        require_writable(output, *paths_in(flags.data))
     given = {*parsed.typed, *parsed.recipe} - {"data", "model", "out"}
     return {name: getattr(flags, name) for name in given}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from seqjax.cli.flags import Parsed
 from seqjax.errors import UserError, listing, suggestion
-from seqjax.files import to_json, write_text
+from seqjax.files import require_writable, to_json, write_text
 from seqjax.settings import setting
 from seqjax.terminal import note, printable
 from seqjax.text.config import BenchmarksConfig
@@ -69,8 +69,8 @@ def _check(
         raise UserError(f"Write it as: seqjax vectors {question} RUN-or-FILE {usage}")
     for name in parsed.typed.keys() - set(names):
         raise UserError(f"--{name} has no effect with {question}. Leave it out.")
-    if flags.out and Path(flags.out).resolve() == Path(source).resolve():
-        raise UserError(f"Writing to {flags.out} would replace the vectors. Give another file.")
+    if flags.out:
+        require_writable(flags.out, source)
     if question == "plot" and Path(flags.out or "map.svg").suffix not in (".svg", ".html"):
         raise UserError(f"--out={flags.out}: give a name that ends in .svg or .html.")
 

@@ -17,9 +17,12 @@ _NAMES = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SE
 class Clock:
     """A step is `step` units. Days and longer follow the wall clock, shorter ones real time."""
 
-    unit: Literal["count", "microsecond", "day", "business day", "month"]
+    unit: Literal["count", "microsecond", "day", "business day", "half month", "month"]
     step: int = 1
     month_end: bool = False
+    # Of half months: their two days, counted from 0. 30 stands for the last.
+    first_day: int = 0
+    second_day: int = 0
 
     @property
     def duration(self) -> float:
@@ -29,6 +32,7 @@ class Clock:
             "microsecond": 1,
             "day": DAY,
             "business day": WEEK / 5,
+            "half month": YEAR / 24,
             "month": YEAR / 12,
         }
         return sizes[self.unit] * self.step
@@ -48,6 +52,8 @@ class Clock:
         """Each time as a number of steps from a fixed zero. It need not be whole."""
         if self.unit == "month":
             return _months(times.values) / self.step
+        if self.unit == "half month":
+            return 2.0 * _months(times.values) + (_days_of_month(times.values) > self.first_day)
         if self.unit == "business day":
             days = (times.values // DAY).astype("datetime64[D]")
             return np.busday_count(np.datetime64(0, "D"), days).astype(np.float64)
@@ -62,6 +68,10 @@ class Clock:
             last_day = _start_of(month + units + 1) - DAY + values % DAY
             same_day = _start_of(month + units) + values - _start_of(month)
             moved = last_day if self.month_end else np.minimum(same_day, last_day)
+        elif self.unit == "half month":
+            month, half = np.divmod(self.position(times).astype(np.int64) + units, 2)
+            day = _start_of(month) + DAY * np.where(half, self.second_day, self.first_day)
+            moved = np.minimum(day, _start_of(month + 1) - DAY) + values % DAY
         elif self.unit == "business day":
             days = np.busday_offset((values // DAY).astype("datetime64[D]"), units, "forward")
             moved = days.astype(np.int64) * DAY + values % DAY
@@ -79,6 +89,10 @@ def infer_clock(times: Times, same_series: np.ndarray) -> Clock:
     step = _usual(gaps, times.dated)
     if not times.dated:
         return Clock("count", step)
+    if 13 * DAY <= step <= 18 * DAY and len(gaps) > 2:
+        days = np.unique(_days_of_month(times.values)).tolist()
+        if len(days) == 2:
+            return Clock("half month", first_day=days[0], second_day=days[1])
     months = round(step / (YEAR / 12))
     # Months differ in length. Every four weeks, or every thirty days, does not.
     constant = len(gaps) > 5 and np.mean(gaps == step) > 0.9
@@ -112,6 +126,12 @@ def _on_month_ends(values: np.ndarray) -> bool:
     days_left = (_start_of(month + 1) - 1 - values) // DAY
     same_day = np.ptp((values - _start_of(month)) // DAY) == 0
     return bool(days_left.max() == 0 or days_left.max() < 4 and not same_day)
+
+
+def _days_of_month(values: np.ndarray) -> np.ndarray:
+    """From 0, with 30 for the last of any month."""
+    month = _months(values)
+    return np.where(values + DAY >= _start_of(month + 1), 30, (values - _start_of(month)) // DAY)
 
 
 def _months(values: np.ndarray) -> np.ndarray:

@@ -4,15 +4,22 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Int, UInt64
 
-from seqjax.data.config import PARTS
+from seqjax.data.config import PARTS, SplitConfig
 from seqjax.errors import UserError, listing
+from seqjax.files import replacing
 from seqjax.terminal import count
 
+SEEN = "seen.npy"
+FLATTERING = (
+    "The run has learned from this data, so scores on it would flatter it. Give other data, or "
+    "--include_seen."
+)
 _MARKS = re.compile("[。、「」“”‘’«»\u200b]")
 Part = TypeVar("Part")
 Keys = UInt64[np.ndarray, " example"]
@@ -72,14 +79,39 @@ def held_out_part(parts: Mapping[str, Part], part: str, data: object) -> Part:
     return parts.get(part, parts["train"])
 
 
-def unseen(texts: Sequence[str], seen: Keys, include_seen: bool, notes: list[str]) -> np.ndarray:
+def split_parts(
+    texts: Mapping[str, Sequence[str]],
+    config: SplitConfig,
+    held_out: float,
+    notes: list[str],
+    strata: np.ndarray | None = None,
+) -> tuple[Keys, Split]:
+    """For the given parts' texts, end to end. By default the missing parts take `held_out`."""
+    keys = text_keys([text for part in texts.values() for text in part])
+    given = np.repeat([PARTS.index(name) for name in texts], [len(t) for t in texts.values()])
+    shares = config.shares([name for name in PARTS if name not in texts], held_out)
+    return keys, make_split(keys, given, shares, config.split_seed, notes, strata)
+
+
+def keys_seen(keys: Keys, split: Split) -> Keys:
+    """Of the texts that a model learns from or is chosen on."""
+    return keys[np.append(split["train"], split["valid"])]
+
+
+def save_seen(run: Path, seen: Keys) -> None:
+    with replacing(run / SEEN) as scratch:
+        np.save(scratch, seen)
+
+
+def load_seen(run: Path) -> Keys:
+    return np.load(run / SEEN)
+
+
+def unseen(texts: Sequence[str], run: Path, include_seen: bool, notes: list[str]) -> np.ndarray:
     """The rows that a run may be scored on."""
-    is_seen = np.isin(text_keys(texts), seen) & (not include_seen)
+    is_seen = np.isin(text_keys(texts), load_seen(run)) & (not include_seen)
     if is_seen.all():
-        raise UserError(
-            "The run has learned from these texts, so scores on them would flatter it. Give "
-            "others, or --include_seen."
-        )
+        raise UserError(FLATTERING)
     if is_seen.any():
         notes.append(f"{count(is_seen.sum(), 'text')} used in fitting, and so not scored")
     return np.flatnonzero(~is_seen)

@@ -1,31 +1,45 @@
-"""CSV files in which a user's text stays text when a spreadsheet opens them."""
+"""CSV files in which a user's text stays text when a spreadsheet opens them.
+
+Arrow spells the cells and joins them. pandas would call Python for each, and Arrow's own writer
+would put quotes around every text.
+"""
 
 import re
-from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv
+import pyarrow.compute as pc
 
 _FORMULA = re.compile(r"[=+\-@\t\r](?![\d.]*$)")
+_NEEDS_QUOTES = re.compile('[,"\n\r]')
+_DIGITS = 10
 
 
 def to_csv(frame: pd.DataFrame) -> str:
     """A text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    safe = frame.rename(columns=_defused)
-    for name in safe.columns[[dtype.kind == "O" for dtype in safe.dtypes]]:
-        safe[name] = safe[name].map(_defused)
-    if safe.size and all(dtype.kind == "f" for dtype in safe.dtypes):
-        return safe[:0].to_csv(index=False, lineterminator="\n") + _numbers(safe)
-    return safe.to_csv(index=False, float_format="%.10g", lineterminator="\n")
+    columns = (_spelled(column).fill_null("") for _, column in frame.items())
+    rows = pc.binary_join_element_wise(*columns, ",").to_pylist()
+    return "\n".join([",".join(_cell(str(name)) for name in frame.columns), *rows, ""])
 
 
-def _numbers(frame: pd.DataFrame) -> str:
-    """Arrow spells numbers twenty times as fast, but would put quotes around every text."""
-    sink = pa.BufferOutputStream()
-    csv.write_csv(pa.table(frame), sink, csv.WriteOptions(include_header=False))
-    return sink.getvalue().to_pybytes().decode()
+def _spelled(column: pd.Series) -> pa.Array:
+    if column.dtype.kind == "f":
+        numbers = _rounded(column.to_numpy(float, na_value=np.nan))
+        return pa.array(numbers, from_pandas=True).cast(pa.string())
+    codes, distinct = pd.factorize(column)
+    cells = pa.array(map(_cell, distinct.astype(str).tolist()), pa.string())
+    return cells.take(pa.array(codes, mask=codes < 0))
 
 
-def _defused(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+def _rounded(numbers: np.ndarray) -> np.ndarray:
+    """To ten digits, but never in front of the point."""
+    with np.errstate(divide="ignore"):
+        places = np.nan_to_num(_DIGITS - np.ceil(np.log10(abs(numbers))))
+    scale = 10 ** places.clip(0, 300)
+    return np.round(numbers * scale) / scale
+
+
+def _cell(text: str) -> str:
+    text = f"'{text}" if _FORMULA.match(text) else text
+    return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text

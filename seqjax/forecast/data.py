@@ -1,4 +1,4 @@
-"""From a table to a dataset: once for training, and again in the same way for a new file."""
+"""From a file to a dataset: once for training, and again in the same way for a new file."""
 
 import dataclasses
 import hashlib
@@ -7,6 +7,7 @@ import numpy as np
 
 from seqjax.data.clock import Clock
 from seqjax.data.memory import release_memory
+from seqjax.data.reading import Data, read_table
 from seqjax.data.tables import Table
 from seqjax.data.times import read_times
 from seqjax.errors import UserError, listing
@@ -62,6 +63,10 @@ class Problem:
         )
         where = b"".join(origins.tobytes() for origins in parts)
         return hashlib.sha256(repr(what).encode() + where).hexdigest()[:16]
+
+
+def read(config: ForecastConfig, data: Data) -> Table:
+    return read_table(data, config.encoding, config.decimal)
 
 
 def prepare(config: ForecastConfig, table: Table) -> Problem:
@@ -121,13 +126,14 @@ def replay(
     table = table.selected(needed)
     assert config.horizon
     grid = _panel(config, table, fitted.clock, notes).grid(config.horizon * config.sampling_rate)
-    index, seen = fitted.index_of(grid.names), fitted.steps_seen(grid)
+    index = fitted.index_of(grid.names)
+    seen = fitted.steps_seen(grid, index)
     if (config.detrend or config.deseasonalize) and not config.time and not seen[index >= 0].all():
         raise UserError(
             f"The run has no time column, so its trend or season can only be lined up with a file "
             f"that starts as its own did. {table.name} does not."
         )
-    if share_to_fit < 1 and (fitted.steps_in_period(grid) > seen).any():
+    if share_to_fit < 1 and (fitted.steps_in_period(grid, index) > seen).any():
         notes.append("the times overlap those that the run learned from, but the values differ")
     to_fit = np.where(index < 0, np.ceil(grid.lengths * share_to_fit), 0).astype(int)
     if (index < 0).any():

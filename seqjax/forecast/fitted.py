@@ -61,30 +61,30 @@ class Fitted:
         plain = {tuple(map(plain_label, name)): place for name, place in places.items()}
         return np.array([places.get(n, plain.get(tuple(map(plain_label, n)), -1)) for n in names])
 
-    def steps_in_period(self, grid: Grid) -> np.ndarray:
+    def steps_in_period(self, grid: Grid, index: np.ndarray) -> np.ndarray:
         """How many leading steps of each series in another file end within the run's period."""
-        index, steps = self._probed_steps(grid)
+        steps = self._probed_steps(grid, index)
         overlaps = (index >= 0) & (steps[:, 0] < grid.lengths)
         return np.where(overlaps, (steps[:, -1] + 1).clip(0, grid.lengths), 0)
 
-    def steps_seen(self, grid: Grid) -> np.ndarray:
+    def steps_seen(self, grid: Grid, index: np.ndarray) -> np.ndarray:
         """How many leading steps of each series in another file the run has learned from.
 
         Times alone cannot tell: another sensor has the same ones. The values must agree too.
         """
-        index, steps = self._probed_steps(grid)
+        steps = self._probed_steps(grid, index)
         inside = (steps >= 0) & (steps < grid.lengths[:, None])
         values = grid.numbers(self.columns[0].name)[
             np.where(inside, grid.starts[:, None] + steps, 0)
         ]
         comparable = inside & ~np.isnan(values + self.seen_values[index])
         agree = comparable & np.isclose(values, self.seen_values[index], rtol=1e-4, atol=0)
-        return self.steps_in_period(grid) * (agree.sum(axis=1) >= 0.75 * comparable.sum(axis=1))
+        is_same = agree.sum(axis=1) >= 0.75 * comparable.sum(axis=1)
+        return self.steps_in_period(grid, index) * is_same
 
-    def _probed_steps(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-        """Each series' place in the run, and its probes as steps from its start in this file."""
-        index = self.index_of(grid.names)
-        return index, self.seen_at[index] - grid.position(grid.starts)[:, None]
+    def _probed_steps(self, grid: Grid, index: np.ndarray) -> np.ndarray:
+        """Each series' probes, as steps from its start in this file."""
+        return self.seen_at[index] - grid.position(grid.starts)[:, None]
 
 
 def probe(grid: Grid, target: str, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

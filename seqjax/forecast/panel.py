@@ -16,6 +16,7 @@ from seqjax.terminal import count
 
 # A grid this many times larger than its rows comes from a mistyped time, or the wrong column.
 _MOST_STEPS_A_ROW = 20
+_DIGITS = re.compile(r"\d+")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,11 +98,14 @@ def arrange(
     """Sorts the rows and gives each its step. Rows of one time must agree in `compared`."""
     labels = [table.labels(key) for key in keys]
     series, names = _series_of(labels, len(table.frame))
-    merged, fewer = _series_of([merge_spellings(*label) for label in labels], len(table.frame))
+    plain = [merge_spellings(*label) for label in labels]
     # Names that differ only in spelling are one series, unless both have a row at one time.
-    if times and len(fewer) < len(names) and _pairs(merged, times) == _pairs(series, times):
-        notes.append(f"{count(len(names) - len(fewer), 'other spelling')} of series names merged")
-        series, names = merged, fewer
+    if times and any(len(a[1]) < len(b[1]) for a, b in zip(plain, labels, strict=True)):
+        merged, fewer = _series_of(plain, len(table.frame))
+        if len(fewer) < len(names) and _pairs(merged, times) == _pairs(series, times):
+            spellings = count(len(names) - len(fewer), "other spelling")
+            notes.append(f"{spellings} of series names merged")
+            series, names = merged, fewer
     if times is None:
         times = Times(pd.Series(series).groupby(series).cumcount().to_numpy() + 1, dated=False)
     measured = np.any([~np.isnan(table.numbers(target)) for target in targets], axis=0)
@@ -161,11 +165,9 @@ def _series_of(
     codes = pd.DataFrame({index: codes for index, (codes, _) in enumerate(columns)})
     groups = codes.groupby(list(codes)).ngroup().to_numpy()
     firsts = codes.to_numpy()[np.unique(groups, return_index=True)[1]]
-    names = {
-        group: tuple(texts[code] for code, (_, texts) in zip(first, columns, strict=True))
-        for group, first in enumerate(firsts)
-        if first.min() >= 0
-    }
+    parts = (texts.to_numpy()[firsts[:, index]] for index, (_, texts) in enumerate(columns))
+    spelled = list(zip(*parts, strict=True)) if all(len(texts) for _, texts in columns) else []
+    names = {group: spelled[group] for group in np.flatnonzero(firsts.min(1) >= 0).tolist()}
     order = sorted(names, key=lambda group: (_natural(names[group]), names[group]))
     numbers = np.full(len(firsts), -1, np.int32)
     numbers[order] = np.arange(len(order))
@@ -173,7 +175,7 @@ def _series_of(
 
 
 def _natural(name: tuple[str, ...]) -> list[str]:
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in name]
+    return [_DIGITS.sub(lambda digits: digits[0].zfill(20), part) for part in name]
 
 
 def _without_repeats(

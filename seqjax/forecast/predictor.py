@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqjax.data.reading import Data, read_table
+from seqjax.data.reading import Data
+from seqjax.data.splits import FLATTERING
 from seqjax.data.writing import to_csv
-from seqjax.errors import UserError
+from seqjax.errors import Unfinished, UserError
 from seqjax.files import read_json, write_text
 from seqjax.forecast import baselines, outputs
 from seqjax.forecast.baselines import Forecaster, Ridge
 from seqjax.forecast.config import ForecastConfig
-from seqjax.forecast.data import replay
+from seqjax.forecast.data import read, replay
 from seqjax.forecast.dataset import Dataset, geometry_of
 from seqjax.forecast.fitted import Fitted
 from seqjax.forecast.model import Model, NetworkForecaster
@@ -35,11 +36,8 @@ class Predictor:
     def __init__(self, config: ForecastConfig, folder: Path) -> None:
         weights = folder / "refit" if config.refit else folder
         needed = [weights / "ridge.npz", *[folder / "intervals.json"] * bool(config.quantiles)]
-        unfinished = UserError(
-            f"{folder} is not trained yet. Finish it with: seqjax resume {folder}"
-        )
         if not all(path.exists() for path in needed):
-            raise unfinished
+            raise Unfinished(folder)
         self.config, self.fitted = config, Fitted.load(folder)
         self.baselines = baseline_forecasters(Ridge.load(weights / "ridge.npz"))
         self.multiples = (
@@ -48,9 +46,7 @@ class Predictor:
         if config.model in self.baselines:
             self.forecaster = self.baselines[config.model]
             return
-        params = checkpoints.best_weights(weights / "checkpoints")
-        if params is None:
-            raise unfinished
+        params = checkpoints.best_weights(folder, "refit" * config.refit)
         model = Model(config, geometry_of(config, self.fitted.columns, self.fitted.cycles))
         self.forecaster = NetworkForecaster(model, params, config.batch_size or 1)
 
@@ -75,10 +71,7 @@ class Predictor:
         first = scaled_by if include_seen else np.maximum(seen, scaled_by)
         origins, geometry = dataset.scored_origins(first, dataset.lengths), dataset.geometry
         if not len(origins) and not include_seen and seen.any():
-            raise UserError(
-                "The run has learned from these rows, so scores on them would flatter it. Give "
-                "later rows, or --include_seen."
-            )
+            raise UserError(FLATTERING)
         if not len(origins):
             raise UserError(
                 f"A backtest needs {geometry.span + geometry.reach:,} steps in a series, with "
@@ -104,5 +97,4 @@ class Predictor:
     ) -> tuple[Dataset, np.ndarray, np.ndarray]:
         """`reading` may give another encoding, decimal, time_format or timezone than the run's."""
         config = dataclasses.replace(self.config, **reading)
-        table = read_table(data, config.encoding, config.decimal)
-        return replay(config, self.fitted, table, share_to_fit, notes)
+        return replay(config, self.fitted, read(config, data), share_to_fit, notes)

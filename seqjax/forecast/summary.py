@@ -8,6 +8,7 @@ from seqjax.forecast.baselines import Forecaster
 from seqjax.forecast.data import Problem
 from seqjax.forecast.intervals import Multiples, quantiles_of
 from seqjax.forecast.model import Model
+from seqjax.forecast.scores import deciding_score
 from seqjax.report.plots import Chart, Figure, Line
 from seqjax.terminal import note
 from seqjax.training.applied import count_parameters
@@ -48,11 +49,11 @@ def announce(problem: Problem, model: Model) -> int:
 
 
 def figures(
-    problem: Problem, forecaster: Forecaster, multiples: Multiples | None, metrics: dict[str, Any]
+    problem: Problem, forecaster: Forecaster, multiples: Multiples | None, scores: dict[str, Any]
 ) -> list[Figure]:
+    """`scores` are on test data, for the model and each baseline."""
     dataset, geometry, test = problem.dataset, problem.dataset.geometry, problem.origins["test"]
-    name = metrics["ranked_by"][0].removeprefix("last_step_")
-    scores = {problem.config.model: metrics["test"], **metrics["baselines"]}
+    name = deciding_score(dataset)
     errors = [Line(label, geometry.steps, s[f"{name}_by_step"]) for label, s in scores.items()]
 
     origins = np.unique(test[np.linspace(0, len(test) - 1, 4).astype(int)])

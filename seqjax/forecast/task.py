@@ -9,8 +9,6 @@ import numpy as np
 
 from seqjax.data.batching import shuffled_batches
 from seqjax.data.memory import release_memory
-from seqjax.data.reading import Data, read_table
-from seqjax.data.tables import Table
 from seqjax.data.writing import to_csv
 from seqjax.errors import UserError
 from seqjax.files import write_json, write_text
@@ -23,15 +21,16 @@ from seqjax.forecast.config import (
     TransformsConfig,
     WindowsConfig,
 )
-from seqjax.forecast.data import Problem, prepare
+from seqjax.forecast.data import Problem, prepare, read
 from seqjax.forecast.intervals import Multiples, calibrate
 from seqjax.forecast.model import Model, NetworkForecaster
 from seqjax.forecast.outputs import future_table
 from seqjax.forecast.predictor import Predictor, baseline_forecasters
 from seqjax.forecast.scores import deciding_score, score, seasonal_errors
 from seqjax.forecast.windows import thinned
+from seqjax.report.outcome import HELD_OUT, Outcome
 from seqjax.terminal import note
-from seqjax.training.checkpoints import Snapshot
+from seqjax.training.checkpoints import Position, Snapshot
 from seqjax.training.descent import start_descent
 from seqjax.training.loop import Job, fit
 
@@ -43,11 +42,7 @@ _VALIDATION_WINDOWS = 20_000
 _last_baselines: dict[tuple, tuple[Ridge, dict[str, Any]]] = {}
 
 
-def read(config: ForecastConfig, data: Data) -> Table:
-    return read_table(data, config.encoding, config.decimal)
-
-
-def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
+def train(problem: Problem, folder: Path) -> Outcome:
     config, dataset, origins = problem.config, problem.dataset, problem.origins
     problem.fitted.save(folder)
     release_memory()
@@ -56,39 +51,36 @@ def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
     ridge, baselines = _baselines(problem, seasonal)
     ridge.save(folder / "ridge.npz")
 
-    facts = {
-        "parameters": ridge.weights.size * (config.model == "ridge"),
-        "epochs": 0,
-        "best_epoch": 0,
-    }
+    parameters, position = ridge.weights.size * (config.model == "ridge"), Position()
     forecaster = baseline_forecasters(ridge).get(config.model)
     if forecaster is None:
         model = Model(config, dataset.geometry)
-        facts["parameters"] = summary.announce(problem, model)
+        parameters = summary.announce(problem, model)
         end = _fit(problem, config, model, origins["train"], seasonal["valid"], folder)
-        facts |= end.position.facts
         forecaster = NetworkForecaster(model, end.best, config.batch_size or 1)
+        position = end.position
 
     multiples = calibrate(forecaster, dataset, origins["valid"]) if config.quantiles else None
     if multiples is not None:
         write_json(folder / "intervals.json", multiples.tolist())
     name = deciding_score(dataset)
-    metrics = {
-        **{
-            part: score(forecaster, dataset, origins[part], seasonal[part], multiples)
-            for part in seasonal
-        },
-        "baselines": baselines["test"],
-        "valid_baselines": baselines["valid"],
-        "ranked_by": [name, f"last_step_{name}"][config.strategy == "single" :],
-        "scored_on": problem.scored_on,
-        **facts,
-    }
-    figures = summary.figures(problem, forecaster, multiples, metrics)
+    scores = {p: score(forecaster, dataset, origins[p], seasonal[p], multiples) for p in HELD_OUT}
+    figures = summary.figures(
+        problem, forecaster, multiples, {config.model: scores["test"]} | baselines["test"]
+    )
     if config.refit:
-        forecaster = _refit(problem, ridge, facts["best_epoch"], folder / "refit")
+        forecaster = _refit(problem, ridge, position.best_epoch, folder / "refit")
     _write_forecast(problem, forecaster, multiples, folder)
-    return metrics, figures
+    return Outcome(
+        scores=scores,
+        baselines=baselines,
+        baselines_are_models=True,
+        ranked_by=[name, f"last_step_{name}"][config.strategy == "single" :],
+        scored_on=problem.scored_on,
+        parameters=parameters,
+        position=position,
+        shown=figures,
+    )
 
 
 def _fit(

@@ -9,12 +9,14 @@ import pandas as pd
 
 from seqjax.data.buckets import prediction_groups
 from seqjax.data.ragged import Ragged
+from seqjax.data.splits import FLATTERING, load_seen
 from seqjax.data.texts import read_texts
 from seqjax.errors import UserError
 from seqjax.layers.decoding import Sampling
 from seqjax.lm.config import LmConfig, SamplingConfig
 from seqjax.lm.data import stream, whole_text
 from seqjax.lm.model import LanguageModel, Prompts, scores_of
+from seqjax.lm.overlap import share_seen
 from seqjax.terminal import count, note
 from seqjax.text.codec import LINE_END, Codec, with_line_ends
 from seqjax.text.vocabulary import UNKNOWN
@@ -58,8 +60,8 @@ def continuations(
 
 class Predictor:
     def __init__(self, config: LmConfig, folder: Path) -> None:
-        params = checkpoints.trained_weights(folder)
-        self.config, self.codec = config, Codec.load(folder)
+        params = checkpoints.best_weights(folder)
+        self.config, self.folder, self.codec = config, folder, Codec.load(folder)
         self.applied = Applied.of(LanguageModel(config, len(self.codec)), params, config.precision)
 
     def predict(self, data: Any, **options: Any) -> pd.DataFrame | str:
@@ -74,10 +76,16 @@ class Predictor:
         written = continuations(self.applied, self.codec, prompts, how) if prompts else []
         return pd.DataFrame({"prompt": prompts, "continuation": written})
 
-    def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
+    def evaluate(self, data: Any, *, include_seen: bool = False, **reading: Any) -> dict[str, Any]:
+        """A text that is mostly the run's training text is refused, unless `include_seen`."""
         tokens = stream(self.codec, whole_text(data, self._reading(reading)))
         if not (tokens > LINE_END).any():
             raise UserError("This text has none of the run's tokens.")
+        seen = share_seen(tokens, load_seen(self.folder))
+        if seen > 0.5 and not include_seen:
+            raise UserError(FLATTERING)
+        if seen > 0.01:
+            note(f"Note: the run was trained on about {seen:.0%} of this text.")
         return scores_of(self.applied, tokens) | {"unknown": float((tokens == UNKNOWN).mean())}
 
     def _reading(self, given: dict[str, Any]) -> LmConfig:

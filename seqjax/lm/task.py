@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from seqjax.data.splits import SEEN, save_seen
 from seqjax.files import write_text
 from seqjax.lm.baseline import KneserNey
 from seqjax.lm.config import SamplingConfig
 from seqjax.lm.data import Problem, chunk_starts, prepare, read
 from seqjax.lm.model import LanguageModel, scores_of, with_perplexity
+from seqjax.lm.overlap import fingerprints
 from seqjax.lm.predictor import Predictor, continuations
+from seqjax.report.outcome import HELD_OUT, Outcome
 from seqjax.report.tables import Table
 from seqjax.terminal import note
 from seqjax.text import codec as codecs
@@ -23,14 +26,14 @@ from seqjax.training.loop import Job, fit
 
 __all__ = ["FILES", "Predictor", "prepare", "read", "train"]
 
-FILES = (*codecs.FILES, IN_A_RUN, "samples.txt")
-_HELD_OUT = ("valid", "test")
+FILES = (*codecs.FILES, IN_A_RUN, SEEN, "samples.txt")
 _VALIDATION_TOKENS = 100_000
 
 
-def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
+def train(problem: Problem, folder: Path) -> Outcome:
     config, codec, streams = problem.config, problem.codec, problem.streams
     codec.save(folder)
+    save_seen(folder, fingerprints(streams["train"]))
     model = LanguageModel(config, len(codec))
     note(f"Model: {config.model} {config.hidden}; {count_parameters(model):,} parameters.")
     carried = model.network.initial_states(config.batch_size)
@@ -49,21 +52,19 @@ def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
     order = {"characters": 6, "subwords": 4}.get(config.tokenizer, 3)
     counts = KneserNey(streams["train"], len(codec), order)
     others = {
-        p: {f"kneser_ney_{order}": with_perplexity(counts.loss(streams[p]))} for p in _HELD_OUT
+        p: {f"kneser_ney_{order}": with_perplexity(counts.loss(streams[p]))} for p in HELD_OUT
     }
     # A loss by the token means something only for these tokens, of this vocabulary.
-    meaning = repr(codec.vocabulary.known).encode() + b"".join(streams[p].data for p in _HELD_OUT)
-    metrics = {
-        **{part: scores_of(applied, streams[part]) for part in _HELD_OUT},
-        "baselines": others["test"],
-        "valid_baselines": others["valid"],
-        "baselines_are_models": False,
-        "ranked_by": ["loss"],
-        "scored_on": hashlib.sha256(meaning).hexdigest()[:16],
-        "parameters": count_parameters(model),
-        **end.position.facts,
-    }
-    return metrics, [_samples(applied, codec, folder)]
+    meaning = repr(codec.vocabulary.known).encode() + b"".join(streams[p].data for p in HELD_OUT)
+    return Outcome(
+        scores={part: scores_of(applied, streams[part]) for part in HELD_OUT},
+        baselines=others,
+        ranked_by=["loss"],
+        scored_on=hashlib.sha256(meaning).hexdigest()[:16],
+        parameters=count_parameters(model),
+        position=end.position,
+        shown=[_samples(applied, codec, folder)],
+    )
 
 
 def _samples(applied: Applied, codec: codecs.Codec, folder: Path) -> Table:

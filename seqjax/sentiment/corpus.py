@@ -10,7 +10,7 @@ import pandas as pd
 from jaxtyping import Int
 
 from seqjax.data.config import PARTS
-from seqjax.data.splits import Keys, Split, make_split, text_keys
+from seqjax.data.splits import Keys, Split, split_parts
 from seqjax.data.tables import merge_spellings, plain_label
 from seqjax.errors import UserError, listing
 from seqjax.sentiment.config import SentimentConfig
@@ -68,10 +68,8 @@ def make_corpus(parts: dict[str, Labelled], config: SentimentConfig) -> Corpus:
             f"Classes must repeat, and be at most {MOST_CLASSES:,}. Is --label the right column?"
         )
     notes = [line for part in parts.values() for line in part.notes]
-    given = np.repeat([PARTS.index(name) for name in parts], [len(p.texts) for p in parts.values()])
-    shares = config.shares([name for name in PARTS if name not in parts], _HELD_OUT)
-    keys = text_keys(texts)
-    split = make_split(keys, given, shares, config.split_seed, notes, codes)
+    given = {name: part.texts for name, part in parts.items()}
+    keys, split = split_parts(given, config, _HELD_OUT, notes, codes)
     trained = set(codes[split["train"]])
     if len(trained) < 2:
         raise UserError(f"The training texts all have the label {names[trained.pop()]}. Give two.")
@@ -85,10 +83,11 @@ def make_corpus(parts: dict[str, Labelled], config: SentimentConfig) -> Corpus:
 def number_labels(labels: list[str], classes: list[str]) -> tuple[np.ndarray, list[str]]:
     """Each label's place among a run's classes, and those with any new ones after them."""
     names = {plain_label(name): name for name in classes}
-    for label in labels:
-        names.setdefault(plain_label(label), label)
+    plain = {label: plain_label(label) for label in dict.fromkeys(labels)}
+    for label, name in plain.items():
+        names.setdefault(name, label)
     places = {name: place for place, name in enumerate(names)}
-    return np.array([places[plain_label(label)] for label in labels]), list(names.values())
+    return np.array([places[plain[label]] for label in labels]), list(names.values())
 
 
 def unseen_classes(labels: np.ndarray, names: list[str], classes: int, where: str) -> list[str]:

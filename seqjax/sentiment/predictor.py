@@ -32,7 +32,7 @@ class Predictor:
         self.config, self.folder = config, folder
         calibration = folder / "calibration.json"
         is_ready = config.model in BASELINES and calibration.exists()
-        params = None if is_ready else checkpoints.trained_weights(folder)
+        params = None if is_ready else checkpoints.best_weights(folder)
         self.temperature = read_json(calibration)["temperature"] if calibration.exists() else 1
         self.labels = read_json(folder / "labels.json")
         self.classes: list[str] = self.labels["classes"]
@@ -57,7 +57,7 @@ class Predictor:
         like = Labelled([], [], tuple(self.labels["text"]), self.labels["label"])
         found = read_held_out(data, "test", self._reading(reading), like)
         notes = list(found.notes)
-        rows = unseen(found.texts, np.load(self.folder / "seen.npy"), include_seen, notes)
+        rows = unseen(found.texts, self.folder, include_seen, notes)
         labels, names = number_labels([found.labels[row] for row in rows], self.classes)
         texts = Texts([found.texts[row] for row in rows])
         notes += unseen_classes(labels, names, len(self.classes), "this data")

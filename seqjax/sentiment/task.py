@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from seqjax.files import replacing, write_json
+from seqjax.data.splits import SEEN, keys_seen, save_seen
+from seqjax.files import write_json
+from seqjax.report.outcome import HELD_OUT, Outcome
 from seqjax.sentiment import summary
 from seqjax.sentiment.baselines import Baselines
 from seqjax.sentiment.corpus import Corpus
@@ -15,6 +17,7 @@ from seqjax.sentiment.predictor import Predictor, model_class
 from seqjax.sentiment.scores import score, temperature
 from seqjax.terminal import note
 from seqjax.training.applied import Skeleton
+from seqjax.training.checkpoints import Position
 from seqjax.training.descent import start_descent
 from seqjax.training.feeding import bucket_plan
 from seqjax.training.loop import Job, fit
@@ -22,52 +25,53 @@ from seqjax.training.rows import Table
 
 __all__ = ["FILES", "Predictor", "prepare", "read", "train"]
 
-FILES = ("labels.json", "seen.npy", "features", "baselines", "calibration.json")
-_HELD_OUT = ("valid", "test")
+FILES = ("labels.json", SEEN, "features", "baselines", "calibration.json")
 
 
-def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
+def train(problem: Problem, folder: Path) -> Outcome:
     config, corpus = problem.config, problem.corpus
     write_json(
         folder / "labels.json", {"classes": corpus.names[: corpus.classes]} | problem.columns
     )
-    with replacing(folder / "seen.npy") as scratch:
-        np.save(scratch, corpus.keys[np.append(corpus.split["train"], corpus.split["valid"])])
+    save_seen(folder, keys_seen(corpus.keys, corpus.split))
     # The baselines need no device, so they are fitted while the network compiles.
     with ThreadPoolExecutor(1) as pool:
         fitting = pool.submit(_baselines, corpus, folder / "baselines")
-        facts, logits = _fit(problem, folder) if problem.features else ({}, None)
+        network = _fit(problem, folder) if problem.features else None
         baselines, size = fitting.result()
-    facts = {"parameters": size * (config.model == "linear"), "epochs": 0, "best_epoch": 0} | facts
-    logits = logits or {part: baselines[part][config.model] for part in _HELD_OUT}
-    labels = {part: corpus.labels[corpus.split[part]] for part in _HELD_OUT}
+    logits, parameters, position = network or (
+        {part: baselines[part][config.model] for part in HELD_OUT},
+        size * (config.model == "linear"),
+        Position(),
+    )
+    labels = {part: corpus.labels[corpus.split[part]] for part in HELD_OUT}
     scale = 1 if config.model == "majority" else temperature(logits["valid"], labels["valid"])
     write_json(folder / "calibration.json", {"temperature": scale})
-    scores = {part: score(logits[part] / scale, labels[part]) for part in _HELD_OUT}
-    others = {p: {n: score(x, labels[p]) for n, x in baselines[p].items()} for p in _HELD_OUT}
+    scores = {part: score(logits[part] / scale, labels[part]) for part in HELD_OUT}
+    others = {p: {n: score(x, labels[p]) for n, x in baselines[p].items()} for p in HELD_OUT}
     low, high = scores["test"]["accuracy_interval"]
-    metrics = {
-        **scores,
-        "baselines": others["test"],
-        "valid_baselines": others["valid"],
-        "ranked_by": ["accuracy"],
-        "scored_on": corpus.digest(*_HELD_OUT)[:16],
-        "remarks": [
-            f"The 95% interval of {config.model}'s test accuracy is {low:.3f} to {high:.3f}."
-        ],
-        **facts,
-    }
-    return metrics, summary.tables(corpus, logits["test"] / scale)
+    return Outcome(
+        scores=scores,
+        baselines=others,
+        baselines_are_models=True,
+        ranked_by=["accuracy"],
+        scored_on=corpus.digest(*HELD_OUT)[:16],
+        parameters=parameters,
+        position=position,
+        shown=summary.tables(corpus, logits["test"] / scale),
+        remarks=[f"The 95% interval of {config.model}'s test accuracy is {low:.3f} to {high:.3f}."],
+    )
 
 
 def _baselines(corpus: Corpus, folder: Path) -> tuple[dict[str, dict[str, np.ndarray]], int]:
     fitted, logits = Baselines.fit(corpus)
     fitted.save(folder)
-    by_part = {p: {name: x[corpus.split[p]] for name, x in logits.items()} for p in _HELD_OUT}
+    by_part = {p: {name: x[corpus.split[p]] for name, x in logits.items()} for p in HELD_OUT}
     return by_part, fitted.weights.size
 
 
-def _fit(problem: Problem, folder: Path) -> tuple[dict[str, int], dict[str, np.ndarray]]:
+def _fit(problem: Problem, folder: Path) -> tuple[dict[str, np.ndarray], int, Position]:
+    """The held-out logits, the number of parameters, and where training ended."""
     config, corpus, split = problem.config, problem.corpus, problem.corpus.split
     assert problem.features
     problem.features.save(folder / "features")
@@ -89,5 +93,5 @@ def _fit(problem: Problem, folder: Path) -> tuple[dict[str, int], dict[str, np.n
 
     plan = bucket_plan(data, config)
     end = fit(Job.of(config, descent, state, constants, plan, validate), folder)
-    logits = {part: model.logits(end.best, inputs[part]) for part in _HELD_OUT}
-    return end.position.facts | {"parameters": parameters}, logits
+    logits = {part: model.logits(end.best, inputs[part]) for part in HELD_OUT}
+    return logits, parameters, end.position

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from seqjax.errors import UserError
+from seqjax.errors import Unfinished, UserError
 from seqjax.terminal import note
 from seqjax.training import devices, hosts, remote
 
@@ -28,10 +28,6 @@ class Position:
     weight_sum: float = 0
     gradient_norm_sum: float = 0
     learning_rate: float = 0
-
-    @property
-    def facts(self) -> dict[str, int]:
-        return {"epochs": len(self.history), "best_epoch": self.best_epoch}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,16 +73,12 @@ def restore(folder: Path, like: Snapshot) -> Snapshot | None:
     return Snapshot(devices.replicate(state), devices.replicate(best), saved.position)
 
 
-def best_weights(folder: Path) -> list[np.ndarray] | None:
-    """The leaves of the weights with the best validation score, if an epoch has ended."""
-    saved = _read(folder)
-    return saved.best if saved and saved.position.best_epoch else None
-
-
-def trained_weights(run: Path) -> list[np.ndarray]:
-    if (weights := best_weights(run / "checkpoints")) is None:
-        raise UserError(f"{run} is not trained yet. Finish it with: seqjax resume {run}")
-    return weights
+def best_weights(run: Path, within: str = "") -> list[np.ndarray]:
+    """The leaves of the weights with the best validation score."""
+    saved = _read(run / within / "checkpoints")
+    if not saved or not saved.position.best_epoch:
+        raise Unfinished(run)
+    return saved.best
 
 
 def latest_state(folder: Path) -> list[np.ndarray]:

@@ -1,9 +1,10 @@
 """One mesh over all devices, and the ways to run a function on it."""
 
+import contextlib
 import contextvars
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -35,6 +36,16 @@ def mesh() -> Mesh:
 @functools.cache
 def _mesh_of(devices: tuple) -> Mesh:
     return jax.make_mesh((len(devices),), (AXIS,), (AxisType.Auto,), devices=devices)
+
+
+@contextlib.contextmanager
+def at_most(count: int) -> Iterator[None]:
+    """Leaves this host's other devices idle. Several hosts go on using all of theirs."""
+    before = CHOSEN.set(tuple(mesh().devices[: count if hosts.count() == 1 else None]))
+    try:
+        yield
+    finally:
+        CHOSEN.reset(before)
 
 
 def describe() -> dict[str, Any]:

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from seqjax.data.config import PARTS
 from seqjax.data.ragged import Ragged
-from seqjax.data.splits import Keys, make_split, text_keys
+from seqjax.data.splits import Keys, keys_seen, split_parts
 from seqjax.errors import UserError
 from seqjax.terminal import count
 from seqjax.text.codec import Codec
@@ -86,13 +85,8 @@ def _split(config: TranslateConfig, given: dict[str, Pairs], notes: list[str]) -
     """By source sentence, so that one with several translations stays on one side."""
     sources = [text for part in given.values() for text in part.sources]
     targets = [text for part in given.values() for text in part.targets]
-    places = np.repeat(
-        [PARTS.index(name) for name in given], [len(p.sources) for p in given.values()]
-    )
-    missing = [name for name in PARTS if name not in given]
-    shares = config.shares(missing, min(_HELD_OUT, _MOST_HELD_OUT / len(sources)))
-    keys = text_keys(sources)
-    split = make_split(keys, places, shares, config.split_seed, notes)
+    held_out = min(_HELD_OUT, _MOST_HELD_OUT / len(sources))
+    keys, split = split_parts({n: p.sources for n, p in given.items()}, config, held_out, notes)
     parts = {}
     for name, rows in split.items():
         # A given part keeps its order, so that its translations line up with its file.
@@ -100,4 +94,4 @@ def _split(config: TranslateConfig, given: dict[str, Pairs], notes: list[str]) -
         parts[name] = Pairs(
             [sources[r] for r in rows], [targets[r] for r in rows], given["train"].sides
         )
-    return parts, keys[np.append(split["train"], split["valid"])]
+    return parts, keys_seen(keys, split)

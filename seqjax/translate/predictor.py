@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from seqjax.data.splits import unseen
 from seqjax.data.texts import read_texts
 from seqjax.errors import UserError
@@ -22,7 +20,7 @@ from seqjax.translate.translating import Translating
 
 class Predictor:
     def __init__(self, config: TranslateConfig, folder: Path) -> None:
-        params, self.config, self.folder = checkpoints.trained_weights(folder), config, folder
+        params, self.config, self.folder = checkpoints.best_weights(folder), config, folder
         self.sides = read_json(folder / "sides.json")
         source, target = Codec.load(folder / "source"), Codec.load(folder / "target")
         applied = Applied.of(
@@ -44,7 +42,7 @@ class Predictor:
         config = self.config.replaced(options)
         pairs = read_held_out(data, "test", config, self.sides)
         notes = list(pairs.notes)
-        rows = unseen(pairs.sources, np.load(self.folder / "seen.npy"), include_seen, notes)
+        rows = unseen(pairs.sources, self.folder, include_seen, notes)
         note_all(notes)
         sources, references = (
             [side[row] for row in rows] for side in (pairs.sources, pairs.targets)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from seqjax.data.buckets import training_groups
-from seqjax.files import replacing, write_json, write_text
+from seqjax.data.splits import SEEN, save_seen
+from seqjax.files import write_json, write_text
+from seqjax.report.outcome import HELD_OUT, Outcome
 from seqjax.report.plots import Figure
 from seqjax.report.tables import Table
 from seqjax.terminal import note
@@ -27,25 +29,24 @@ from seqjax.translate.translating import Translating, as_fed
 
 __all__ = ["FILES", "Predictor", "prepare", "read", "train"]
 
-FILES = ("source", "target", "sides.json", "seen.npy", "translations.txt", "references.txt")
+FILES = ("source", "target", "sides.json", SEEN, "translations.txt", "references.txt")
 _VALIDATION_PAIRS, _SHOWN = 1100, 12
 # Padding that takes as long to train on as another shape takes to compile.
 _WORTH_A_SHAPE = 100_000
 
 
-def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
+def train(problem: Problem, folder: Path) -> Outcome:
     config, (source, target) = problem.config, problem.codecs
     source.save(folder / "source")
     target.save(folder / "target")
     write_json(folder / "sides.json", problem.parts["train"].sides)
-    with replacing(folder / "seen.npy") as scratch:
-        np.save(scratch, problem.seen)
+    save_seen(folder, problem.seen)
     model = Translator(config, (len(source), len(target)))
     note(f"Model: {config.model} {config.hidden}; {count_parameters(model):,} parameters.")
     end = _fit(problem, model, folder)
 
     translating = Translating(Applied.of(model, end.best, config.precision), problem.codecs, config)
-    parts = {name: problem.parts[name] for name in ("valid", "test")}
+    parts = {name: problem.parts[name] for name in HELD_OUT}
     written = {name: translating(part.sources, config) for name, part in parts.items()}
     write_text(folder / "translations.txt", "\n".join(written["test"]) + "\n")
     write_text(folder / "references.txt", "\n".join(parts["test"].targets) + "\n")
@@ -53,18 +54,16 @@ def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
     found = {name: score(written[name], part.targets) for name, part in parts.items()}
     copied = {name: {"copy": score(part.sources, part.targets)} for name, part in parts.items()}
     signature = found["test"]["bleu_signature"]
-    metrics = {
-        **found,
-        "baselines": copied["test"],
-        "valid_baselines": copied["valid"],
-        "baselines_are_models": False,
-        "ranked_by": ["bleu"],
-        "scored_on": f"{digest(*parts.values())[:16]} {signature}",
-        "remarks": [f"BLEU: {signature}"],
-        "parameters": count_parameters(model),
-        **end.position.facts,
-    }
-    return metrics, _shown(translating, parts["test"], written["test"])
+    return Outcome(
+        scores=found,
+        baselines=copied,
+        ranked_by=["bleu"],
+        scored_on=f"{digest(*parts.values())[:16]} {signature}",
+        parameters=count_parameters(model),
+        position=end.position,
+        shown=_shown(translating, parts["test"], written["test"]),
+        remarks=[f"BLEU: {signature}"],
+    )
 
 
 def _fit(problem: Problem, model: Translator, folder: Path) -> Snapshot:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 from seqjax.draws import bits, branch
 from seqjax.training import devices
 from seqjax.training.chunks import StepStats
-from seqjax.word2vec.blocks import CENTRES, NOTHING, Change, Objective
+from seqjax.word2vec.model import CENTRES, NOTHING, Change, Objective
 
 # Summed in one step, many updates of a row would overshoot. First rate times load is held to this.
 _MOST_PUSH = 6.0

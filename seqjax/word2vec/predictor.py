@@ -1,5 +1,6 @@
 """A stored word2vec run, put to work on new texts."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,16 @@ import pandas as pd
 
 from seqjax.data.passages import pieces
 from seqjax.data.texts import read_texts
-from seqjax.errors import UserError
+from seqjax.errors import Unfinished, UserError
 from seqjax.files import read_json
 from seqjax.terminal import count, note
 from seqjax.text.tokenizer import Tokenizer
 from seqjax.text.vector_space import VectorSpace
 from seqjax.training import checkpoints, devices
-from seqjax.word2vec.blocks import Objective
 from seqjax.word2vec.config import Word2VecConfig
 from seqjax.word2vec.corpus import Corpus
 from seqjax.word2vec.descent import Tables, noise_table
+from seqjax.word2vec.model import Objective
 from seqjax.word2vec.rounds import Rounds, kept_shares
 from seqjax.word2vec.scores import mean_loss
 
@@ -30,15 +31,14 @@ def objective_of(config: Word2VecConfig) -> Objective:
 class Predictor:
     def __init__(self, config: Word2VecConfig, folder: Path) -> None:
         if not (folder / "vectors.txt").exists():
-            raise UserError(f"{folder} is not trained yet. Finish it with: seqjax resume {folder}")
+            raise Unfinished(folder)
         self.config, self.folder = config, folder
-        self.space = VectorSpace.load(folder)
 
     def predict(self, data: Any, **reading: Any) -> pd.DataFrame:
         """A row for each text: the mean of its words' vectors."""
         config = self._reading(reading)
         texts = read_texts(data, config.encoding, config.text, self.config.text)
-        vectors = self.space.embed(texts)
+        vectors = self._space.embed(texts)
         if unknown := int((~vectors.any(1)).sum()):
             note(f"Note: zeros for {count(unknown, 'text')} without a known word.")
         return pd.DataFrame(vectors.astype(float).round(7)).add_prefix("v")
@@ -53,11 +53,16 @@ class Predictor:
         rounds = Rounds.of(
             corpus, list(counted), kept_shares(counts, config.subsample), config.window, 0
         )
-        tables = devices.replicate(
-            Tables(*checkpoints.latest_state(self.folder / "checkpoints")[:2])
-        )
-        loss = mean_loss(objective_of(config), tables, rounds, noise_table(counts))
+        loss = mean_loss(objective_of(config), self._tables, rounds, noise_table(counts))
         return {"loss": loss, "coverage": known / sum(corpus.counts.values())}
+
+    @functools.cached_property
+    def _space(self) -> VectorSpace:
+        return VectorSpace.load(self.folder)
+
+    @functools.cached_property
+    def _tables(self) -> Tables:
+        return devices.replicate(Tables(*checkpoints.latest_state(self.folder / "checkpoints")[:2]))
 
     def _reading(self, given: dict[str, Any]) -> Word2VecConfig:
         return self.config.replaced({"text": ()} | given)

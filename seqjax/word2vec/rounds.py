@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 from jaxtyping import Float, Int
 
-from seqjax.word2vec.blocks import CENTRES, NOTHING
 from seqjax.word2vec.corpus import LINE_END, Corpus
+from seqjax.word2vec.model import CENTRES, NOTHING
 
 _STRETCH = 8192
 # Devices merge their tables after a round. This many tokens a word make that cost little.

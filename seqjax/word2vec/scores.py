@@ -7,8 +7,8 @@ import jax
 import numpy as np
 
 from seqjax.training import devices
-from seqjax.word2vec.blocks import Objective
 from seqjax.word2vec.descent import Tables
+from seqjax.word2vec.model import Objective
 from seqjax.word2vec.rounds import Rounds
 
 _MOST_BLOCKS, _BLOCKS_A_CALL = 2048, 64

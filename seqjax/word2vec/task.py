@@ -3,22 +3,24 @@
 import dataclasses
 import hashlib
 from pathlib import Path
-from typing import Any
 
+import jax
 import numpy as np
 
 from seqjax.data.memory import release_memory
 from seqjax.files import write_json
+from seqjax.report.outcome import Outcome
 from seqjax.report.tables import Table
 from seqjax.report.word_map import word_map
 from seqjax.text import tokenizer
 from seqjax.text.vector_files import IN_A_RUN, Vectors, write_vectors
 from seqjax.text.vector_space import VectorSpace
 from seqjax.training import devices
+from seqjax.training.checkpoints import Snapshot
 from seqjax.training.loop import Job, fit
 from seqjax.word2vec import descent
-from seqjax.word2vec.blocks import NOTHING
 from seqjax.word2vec.data import Problem, prepare, read
+from seqjax.word2vec.model import NOTHING
 from seqjax.word2vec.predictor import Predictor, objective_of
 from seqjax.word2vec.rounds import Rounds, kept_shares
 from seqjax.word2vec.scores import mean_loss
@@ -26,11 +28,13 @@ from seqjax.word2vec.scores import mean_loss
 __all__ = ["FILES", "Predictor", "prepare", "read", "train"]
 
 FILES = (IN_A_RUN, "counts.json", *tokenizer.FILES)
+# Devices train apart between merges. With less text for each, the vectors come out worse.
+_TOKENS_A_DEVICE = 4_000_000
 # The settings that say what the loss is a loss of.
 _MEANING = ("model", "objective", "negatives", "window", "subsample")
 
 
-def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
+def train(problem: Problem, folder: Path) -> Outcome:
     config, words, corpora = problem.config, problem.words, problem.corpora
     problem.tokenizer.save(folder)
     write_json(folder / "counts.json", dict(zip(words, problem.counts.tolist(), strict=True)))
@@ -38,7 +42,9 @@ def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
     noise = descent.noise_table(problem.counts)
     rounds = Rounds.of(corpora["data"], words, shares, config.window, config.seed)
     release_memory()
-    tables = _fit(problem, rounds, noise, folder)
+    with devices.at_most(max(rounds.corpus.size // _TOKENS_A_DEVICE, 2)):
+        end = _fit(problem, rounds, shares, noise, folder)
+    tables = devices.replicate(jax.device_get(end.state.tables))
     vectors = Vectors(words, np.asarray(tables.inputs))
     write_vectors(folder / IN_A_RUN, vectors)
 
@@ -53,25 +59,24 @@ def train(problem: Problem, folder: Path) -> tuple[dict[str, Any], list]:
     ranked_by = [name for name in ("analogies", "word_pairs") if problem.hashes[name]]
     meaning = problem.hashes, words, [getattr(config, name) for name in _MEANING]
     scored_on = problem.benchmarks.covered(words) if ranked_by else meaning
-    metrics = {
-        **scores,
-        "baselines": {},
-        "valid_baselines": {},
-        "ranked_by": ranked_by or ["loss"],
-        "scored_on": hashlib.sha256(repr(scored_on).encode()).hexdigest()[:16],
-        "remarks": remarks + problem.benchmarks.remarks(scores["test"]),
-        "parameters": 2 * vectors.matrix.size,
-        "epochs": config.epochs,
-        "best_epoch": config.epochs,
-    }
-    return metrics, _shown(VectorSpace(vectors, problem.tokenizer))
+    return Outcome(
+        scores=scores,
+        baselines={},
+        ranked_by=ranked_by or ["loss"],
+        scored_on=hashlib.sha256(repr(scored_on).encode()).hexdigest()[:16],
+        parameters=2 * vectors.matrix.size,
+        position=end.position,
+        shown=_shown(VectorSpace(vectors, problem.tokenizer)),
+        remarks=remarks + problem.benchmarks.remarks(scores["test"]),
+    )
 
 
-def _fit(problem: Problem, rounds: Rounds, noise: np.ndarray, folder: Path) -> descent.Tables:
+def _fit(
+    problem: Problem, rounds: Rounds, shares: np.ndarray, noise: np.ndarray, folder: Path
+) -> Snapshot:
     config = problem.config
     assert config.epochs
-    thinned = problem.counts * kept_shares(problem.counts, config.subsample)
-    method = descent.Descent(objective_of(config), descent.blocks_a_step(thinned))
+    method = descent.Descent(objective_of(config), descent.blocks_a_step(problem.counts * shares))
     step = method.blocks_a_step * devices.mesh().size
     capacity = -(-rounds.most_blocks // step) * step
 
@@ -89,7 +94,7 @@ def _fit(problem: Problem, rounds: Rounds, noise: np.ndarray, folder: Path) -> d
     state = devices.replicate(descent.State(tables, np.zeros((), np.int32)))
     constants = devices.replicate(descent.Constants(noise, *numbers))
     job = Job.of(config, method, state, constants, plan, None)
-    return fit(dataclasses.replace(job, load=load), folder).state.tables
+    return fit(dataclasses.replace(job, load=load), folder)
 
 
 def _shown(space: VectorSpace) -> list:

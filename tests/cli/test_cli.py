@@ -86,5 +86,7 @@ def test_the_embedded_weather_is_the_default(cli, tmp_path):
 
 def test_predict_does_not_write_over_its_data(cli, weather_csv):
     before = weather_csv.read_text()
-    assert "would replace the data" in cli("predict", "run", data=weather_csv, out="weather.csv")[2]
+    assert (
+        "would replace the input" in cli("predict", "run", data=weather_csv, out="weather.csv")[2]
+    )
     assert weather_csv.read_text() == before

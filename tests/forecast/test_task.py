@@ -82,7 +82,7 @@ def test_a_moved_run_repeats_its_own_forecast_and_scores(cli, weather, weather_c
 
 def test_evaluate_scores_only_rows_that_the_run_has_not_seen(weather, tiny):
     run = train(weather, **tiny)
-    with pytest.raises(seqjax.UserError, match="learned from these rows"):
+    with pytest.raises(seqjax.UserError, match="learned from this data"):
         run.evaluate(weather[:200])
     assert run.evaluate(weather[:200], include_seen=True)["windows"] == 189
     another_sensor = weather.assign(temp=weather.temp + 1)
@@ -148,7 +148,7 @@ def test_a_refit_changes_the_forecast_but_not_the_scores(weather, tiny):
     written = pd.read_csv(refitted.path / "forecast.csv").temp
     np.testing.assert_allclose(seqjax.load(refitted.path).predict(weather).temp, written, rtol=1e-8)
     assert not np.allclose(plain.predict(weather).temp, written)
-    with pytest.raises(seqjax.UserError, match="learned from these rows"):
+    with pytest.raises(seqjax.UserError, match="learned from this data"):
         refitted.evaluate(weather)
 
 

@@ -78,7 +78,7 @@ def test_an_embedding_starts_from_vectors(reviews, freeze, capsys):
     )
     assert "cover 4 of 19 words" in capsys.readouterr().err
     row = json.loads((run.path / "features/vocabulary.json").read_text()).index("great")
-    table = checkpoints.best_weights(run.path / "checkpoints")[-1]
+    table = checkpoints.best_weights(run.path)[-1]
     assert table[row] == pytest.approx([1, 0], abs=0.2) and (table[row, 0] == 1) == freeze
     Path("v.txt").unlink()
     assert len(seqjax.load(run.path).predict(["great"])) == 1

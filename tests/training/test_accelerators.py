@@ -67,7 +67,7 @@ def test_the_number_of_devices_changes_only_rounding(jobs, name):
         devices.CHOSEN.reset(token)
     assert one.record["devices"]["count"] == 1
     for found, expected in zip(
-        *(checkpoints.trained_weights(r.path) for r in (one, both)), strict=True
+        *(checkpoints.best_weights(r.path) for r in (one, both)), strict=True
     ):
         np.testing.assert_allclose(found, expected, atol=2e-3)
     pd.testing.assert_frame_equal(

@@ -102,9 +102,7 @@ def test_early_stopping_keeps_the_best_weights(tmp_path, patience, epochs):
     end = fit(job([3.0, 1.0, 2.0, 1.0, 4.0], patience=patience), tmp_path / "scripted")
     assert (len(end.position.history), end.position.best_epoch) == (epochs, 2)
     after_two = fit(job(epochs=2), tmp_path / "short").best[0]
-    np.testing.assert_array_equal(
-        checkpoints.best_weights(tmp_path / "scripted/checkpoints")[0], after_two
-    )
+    np.testing.assert_array_equal(checkpoints.best_weights(tmp_path / "scripted")[0], after_two)
 
 
 def test_the_average_lags_the_weights(tmp_path):
@@ -116,13 +114,13 @@ def test_the_average_lags_the_weights(tmp_path):
 def test_divergence_says_when_and_keeps_a_good_checkpoint(tmp_path):
     with pytest.raises(Diverged, match=r"at step 3, in epoch 3\. Try a lower --learning_rate"):
         fit(job(optimizer="sgd", learning_rate=1e10), tmp_path)
-    assert np.isfinite(checkpoints.best_weights(tmp_path / "checkpoints")[0]).all()
+    assert np.isfinite(checkpoints.best_weights(tmp_path)[0]).all()
 
 
 def test_a_nan_validation_score_does_not_evict_the_best(tmp_path):
     with pytest.raises(Diverged, match="validation score .* epoch 2"):
         fit(job([1.0, np.nan]), tmp_path / "lost")
-    kept = checkpoints.best_weights(tmp_path / "lost/checkpoints")[0]
+    kept = checkpoints.best_weights(tmp_path / "lost")[0]
     np.testing.assert_array_equal(kept, fit(job(epochs=1), tmp_path / "short").best[0])
 
 

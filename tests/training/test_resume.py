@@ -14,7 +14,7 @@ from seqjax.training.checkpoints import best_weights
 
 
 def weights(run):
-    return np.concatenate([np.ravel(leaf) for leaf in best_weights(run / "checkpoints")])
+    return np.concatenate([np.ravel(leaf) for leaf in best_weights(run)])
 
 
 def stop_in_training(process, history, number):

@@ -8,8 +8,8 @@ import pytest
 from seqjax.data import passages
 from seqjax.text.tokenizer import Tokenizer
 from seqjax.word2vec import rounds
-from seqjax.word2vec.blocks import CENTRES, NOTHING, Objective
 from seqjax.word2vec.corpus import Corpus
+from seqjax.word2vec.model import CENTRES, NOTHING, Objective
 
 WINDOW, NEGATIVES, NOISE = 3, 2, np.array([0, 4, 4])
 LINES = [[1, 2, 1, 3, 5, 0, 2], [4], [3, 3], [5, 4, 3, 2, 1, 0, 1, 2, 3, 4, 5, 0]]

@@ -1,0 +1,44 @@
+"""What training a task gives back: the contents of metrics.json, and what its page shows."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from seqjax.report.plots import Figure
+from seqjax.report.tables import Table
+from seqjax.training.checkpoints import Position
+
+HELD_OUT = ("valid", "test")
+Scores = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Outcome:
+    # Both by held-out part, and the baselines' then by name.
+    scores: dict[str, Scores]
+    baselines: dict[str, dict[str, Scores]]
+    # The first ranks runs. `direction.py` lists the scores for which higher is better.
+    ranked_by: list[str]
+    # A hash of the examples scored. Only runs that agree in it are compared.
+    scored_on: str
+    parameters: int
+    # Where training ended. A model without epochs leaves it out.
+    position: Position = dataclasses.field(default_factory=Position)
+    shown: Sequence[Table | Figure] = ()
+    remarks: Sequence[str] = ()
+    # Whether --model takes a baseline's name.
+    baselines_are_models: bool = False
+
+    def metrics(self) -> dict[str, Any]:
+        return {
+            **{part: self.scores[part] for part in HELD_OUT},
+            "baselines": self.baselines.get("test", {}),
+            "valid_baselines": self.baselines.get("valid", {}),
+            "baselines_are_models": self.baselines_are_models,
+            "ranked_by": self.ranked_by,
+            "scored_on": self.scored_on,
+            "remarks": list(self.remarks),
+            "parameters": self.parameters,
+            "epochs": len(self.position.history),
+            "best_epoch": self.position.best_epoch,
+        }
