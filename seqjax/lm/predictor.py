@@ -9,7 +9,7 @@ import pandas as pd
 
 from seqjax.data.buckets import prediction_groups
 from seqjax.data.ragged import Ragged
-from seqjax.data.splits import FLATTERING, load_seen
+from seqjax.data.splits import FLATTERING, SEEN, load_seen
 from seqjax.data.texts import read_texts
 from seqjax.errors import UserError
 from seqjax.layers.decoding import Sampling
@@ -81,7 +81,7 @@ class Predictor:
         tokens = stream(self.codec, whole_text(data, self._reading(reading)))
         if not (tokens > LINE_END).any():
             raise UserError("This text has none of the run's tokens.")
-        seen = share_seen(tokens, load_seen(self.folder))
+        seen = share_seen(tokens, load_seen(self.folder)) if (self.folder / SEEN).exists() else 0
         if seen > 0.5 and not include_seen:
             raise UserError(FLATTERING)
         if seen > 0.01:

@@ -77,7 +77,7 @@ def _backward(cell: Cell, reverse: bool, saved: Any, cotangent: Scanned) -> tupl
         for name, affine in cell.maps
     }
 
-    def step(d_state: State, inputs: tuple, keep: Any) -> tuple[State, tuple[Array, ByMap]]:
+    def step(d_state: State, inputs: tuple, keep: Any) -> tuple[State, Any]:
         state, x, left, valid, d_output = inputs
 
         def replay(state: State, x: Array, left: ByMap) -> tuple[State, Array]:
@@ -89,12 +89,13 @@ def _backward(cell: Cell, reverse: bool, saved: Any, cotangent: Scanned) -> tupl
         d_state, *slopes = jax.vjp(replay, state, x, left)[1]((d_state, d_output))
         return d_state, tuple(slopes)
 
-    d_state, (d_xs, d_left) = jax.lax.scan(
+    d_state, slopes = jax.lax.scan(
         lambda d_state, inputs: jax.vmap(step)(d_state, inputs, keep),
         cotangent[0],
         (states, xs, left, valid, cotangent[1]),
         reverse=not reverse,
     )
+    d_xs, d_left = slopes
     d_packed = {name: outer_sum(entered[name], d_left[name]) for name in packed}
     return d_packed, d_state, d_xs, None, None, {name: d_left[name] for name in known}
 

@@ -26,6 +26,8 @@ from seqjax.training.applied import Applied
 from seqjax.training.feeding import Bucket, Shared, filled_up
 
 _TOKENS_A_CALL = 1 << 14
+# Of a table that is to be trained. Against larger numbers, the optimizer's steps would be lost.
+_SPREAD = 0.05
 # Padding that takes as long to train on as another shape takes to compile.
 _WORTH_A_SHAPE = 1_000_000
 
@@ -76,8 +78,10 @@ class SequenceModel(nnx.Module):
         self, config: SentimentConfig, rows: int, classes: int, start: Pretrained | None = None
     ) -> None:
         rng, width = np.random.default_rng(config.seed), config.embedding or rows
-        table = rng.uniform(-0.05, 0.05, (rows, width)) if config.embedding else np.eye(rows)
-        table = np.where(start.covered[:, None], start.matrix, table) if start else table
+        table = rng.uniform(-_SPREAD, _SPREAD, (rows, width)) if config.embedding else np.eye(rows)
+        if start:
+            vectors = start.matrix if config.freeze else start.scaled_to(_SPREAD)
+            table = np.where(start.covered[:, None], vectors, table)
         self.table = nnx.Param(table.astype(np.float32))
         encoder: Any = {"mean": Mean, "cnn": Convolution}.get(config.model, Cells)
         self.encoder = encoder(width, config, rng)

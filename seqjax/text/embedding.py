@@ -16,6 +16,9 @@ class Pretrained:
     matrix: Float[np.ndarray, "token width"]
     covered: Bool[np.ndarray, " token"]
 
+    def scaled_to(self, spread: float) -> Float[np.ndarray, "token width"]:
+        return self.matrix * spread / (np.sqrt(np.square(self.matrix[self.covered]).mean()) or 1)
+
     def coverage(self, ids: np.ndarray) -> str:
         """`ids` are those of the training texts."""
         words = len(self.covered) - len(RESERVED)

@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import functools
 import math
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -139,8 +140,14 @@ def _spmd(function: Callable, inputs: tuple, outputs: P, in_place: bool, mesh: M
         mapped,
         donate_argnums=(0,) * in_place,
         out_shardings=NamedSharding(mesh, P() if hosts.count() > 1 else outputs),
-        compiler_options=_CPU_OPTIONS if jax.default_backend() == "cpu" else None,
+        compiler_options=_compiler_options(),
     )
+
+
+def _compiler_options() -> dict[str, Any]:
+    """What the user has set in XLA_FLAGS stands."""
+    options = _CPU_OPTIONS if jax.default_backend() == "cpu" else {}
+    return {name: v for name, v in options.items() if name not in os.environ.get("XLA_FLAGS", "")}
 
 
 def map_batches(function: Callable, shared: Any, examples: Any, batch_size: int) -> Any:

@@ -12,6 +12,7 @@ from seqjax.files import write_json
 from seqjax.report.outcome import Outcome
 from seqjax.report.tables import Table
 from seqjax.report.word_map import word_map
+from seqjax.terminal import note
 from seqjax.text import tokenizer
 from seqjax.text.vector_files import IN_A_RUN, Vectors, write_vectors
 from seqjax.text.vector_space import VectorSpace
@@ -42,7 +43,10 @@ def train(problem: Problem, folder: Path) -> Outcome:
     noise = descent.noise_table(problem.counts)
     rounds = Rounds.of(corpora["data"], words, shares, config.window, config.seed)
     release_memory()
+    every = devices.mesh().size
     with devices.at_most(max(rounds.corpus.size // _TOKENS_A_DEVICE, 2)):
+        if devices.mesh().size < every:
+            note(f"A text of this size trains better on {devices.mesh().size} of the devices.")
         end = _fit(problem, rounds, shares, noise, folder)
     tables = devices.replicate(jax.device_get(end.state.tables))
     vectors = Vectors(words, np.asarray(tables.inputs))

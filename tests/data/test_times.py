@@ -110,7 +110,23 @@ def test_hours_stay_even_when_the_clocks_change(start, with_offsets):
     assert list(times.values.view("datetime64[us]")) == list(local.tz_localize(None))
 
 
-FREQUENCIES = ["s", "10min", "h", "D", "B", "W", "4W", "MS", "ME", "QS", "QE", "YS", "YE"]
+FREQUENCIES = [
+    "s",
+    "10min",
+    "h",
+    "D",
+    "B",
+    "W",
+    "4W",
+    "SMS",
+    "SME",
+    "MS",
+    "ME",
+    "QS",
+    "QE",
+    "YS",
+    "YE",
+]
 
 
 @given(

@@ -10,6 +10,7 @@ import seqjax
 from seqjax.lm.baseline import KneserNey
 from seqjax.lm.config import LmConfig
 from seqjax.lm.data import chunk_starts
+from seqjax.lm.overlap import fingerprints, share_seen
 
 SMALL = {"hidden": 32, "embedding": 8, "dropout": 0, "batch_size": 7, "max_length": 10}
 SMALL |= {"learning_rate": 0.02, "epochs": 15}
@@ -43,10 +44,20 @@ def test_the_state_is_carried_past_the_end_of_a_chunk(run, echoes):
 def test_held_out_text_is_the_end_and_each_token_counts_once(run, echoes):
     tokens = run.metrics["test"]["tokens"]
     assert tokens in (44 * 7, 45 * 7)
-    assert run.evaluate(echoes[-tokens // 7 :])["loss"] == pytest.approx(
+    assert run.evaluate(echoes[-tokens // 7 :], include_seen=True)["loss"] == pytest.approx(
         run.metrics["test"]["loss"]
     )
-    assert run.evaluate(echoes[:400])["loss"] == pytest.approx(math.log(3) / 7, abs=0.04)
+    with pytest.raises(seqjax.UserError, match="learned from this data"):
+        run.evaluate(echoes[:400])
+    seen = run.evaluate(echoes[:400], include_seen=True)
+    assert seen["loss"] == pytest.approx(math.log(3) / 7, abs=0.04)
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_the_share_of_a_text_that_was_trained_on(share):
+    training, fresh = np.random.default_rng(0).integers(3, 60, (2, 20_000), np.int32)
+    mixed = np.append(training[777:][: int(share * 9000)], fresh[: int((1 - share) * 9000)])
+    assert share_seen(mixed, fingerprints(training)) == pytest.approx(share, abs=0.01)
 
 
 def test_writing_follows_the_prompt_and_the_seed(run, cli):

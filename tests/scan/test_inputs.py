@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,7 +7,7 @@ import pytest
 
 from seqjax import Affine, cell, find_cell
 from seqjax.cells.config import BUILT_IN
-from seqjax.scan.inputs import Lookup, projected
+from seqjax.scan.inputs import Lookup, known_products
 from seqjax.scan.loop import scan
 
 
@@ -41,5 +43,21 @@ def test_looking_up_products_equals_looking_up_rows(found):
 
     both = jax.jit(lambda *a: [jax.value_and_grad(total, (0, 1))(*a, way) for way in (0, 1)])
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5), *both(weights, table))
-    is_derived = projected(found, weights, Lookup(jnp.array(table), ids))[0] is not found
-    assert is_derived == (found not in OWN[:2])
+    is_known = bool(known_products(found, weights, Lookup(jnp.array(table), ids)))
+    assert is_known == (found not in OWN[:2])
+
+
+@pytest.mark.parametrize("name", ["gru", "lstm"])
+def test_wide_inputs_multiplied_beforehand_give_the_same(name):
+    rng, found = np.random.default_rng(0), find_cell(name)
+    weights, xs = found.initial_weights(256, 4, rng), rng.normal(size=(2, 3, 256)).astype("f")
+    mask = np.array([[1, 1, 1], [1, 0, 0]], bool)
+    xs[~mask] = np.nan
+    assert known_products(found, weights, xs)
+
+    def total(weights, xs, way):
+        return jnp.sin(scan(found, weights, xs, mask=mask, way=way)[0]).sum()
+
+    both = jax.jit(lambda *a: [jax.grad(total, (0, 1))(*a, way) for way in ("narrow", "wide")])
+    close = functools.partial(np.testing.assert_allclose, atol=2e-5, equal_nan=False)
+    jax.tree.map(close, *both(weights, xs))

@@ -79,7 +79,9 @@ def test_an_embedding_starts_from_vectors(reviews, freeze, capsys):
     assert "cover 4 of 19 words" in capsys.readouterr().err
     row = json.loads((run.path / "features/vocabulary.json").read_text()).index("great")
     table = checkpoints.best_weights(run.path)[-1]
-    assert table[row] == pytest.approx([1, 0], abs=0.2) and (table[row, 0] == 1) == freeze
+    # To be trained, the vectors are scaled to a root mean square of 0.05.
+    start = [1 if freeze else 0.05 / 0.75**0.5, 0]
+    assert table[row] == pytest.approx(start, abs=0.05) and (table[row, 1] == 0) == freeze
     Path("v.txt").unlink()
     assert len(seqjax.load(run.path).predict(["great"])) == 1
 

@@ -34,6 +34,7 @@ def test_the_textbook_example():
         ("ok👨‍👩‍👧👍🏽❤️™", "ok 👨‍👩‍👧 👍🏽 ❤️ ™"),
         (unicodedata.normalize("NFD", "CAFÉ ＡＢＣ\u00a0x"), "café abc x"),
         ("Don’t pay 1,000.50", "don't pay 1,000.50"),
+        ("('Tis) -so... 'a-b' &amp;? ...", "tis so a b"),
         ("a<br />b &amp; c <3 d > e", "a b c < 3 d > e"),
     ],
 )

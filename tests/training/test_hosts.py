@@ -34,7 +34,7 @@ def wait_for_an_epoch(out, after=0):
 
 
 def test_two_hosts_stopped_and_killed_end_as_one_process_does(two_hosts, weather_csv, tiny):
-    flags = tiny | {"data": weather_csv, "epochs": 150, "patience": 0, "learning_rate": 1e-3}
+    flags = tiny | {"data": weather_csv, "epochs": 100, "patience": 0, "learning_rate": 1e-3}
     leader, other = two_hosts("forecast", out="run", **flags)
     wait_for_an_epoch("run")
     other.send_signal(signal.SIGTERM)

@@ -1,5 +1,7 @@
-import json
+import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -64,17 +66,22 @@ def test_a_classifier_starts_from_a_run(reviews, capsys):
     assert run.config.embedding == 12 and "cover 19 of 19" in capsys.readouterr().err
 
 
-def test_eight_devices_learn_too(topics, launch):
+EIGHT_DEVICES = f"""
+import seqjax, seqjax.word2vec.task
+seqjax.use_all_cores()
+seqjax.train("word2vec", data="a.txt", out="some", **{SMALL})
+seqjax.word2vec.task._TOKENS_A_DEVICE = 1
+seqjax.train("word2vec", data="a.txt", out="all", **{SMALL})
+"""
+
+
+def test_eight_devices_learn_too_but_a_small_text_takes_two(topics):
     Path("a.txt").write_text("\n".join(topics))
-    process = launch(
-        "word2vec",
-        data="a.txt",
-        out="run",
-        env={"JAX_NUM_CPU_DEVICES": "8", "JAX_PLATFORMS": "cpu"},
-        **SMALL,
-    )
-    assert process.wait() == 0 and keeps_topics_apart("run")
-    assert json.loads(Path("run/config.json").read_text())["devices"]["count"] == 8
+    env = os.environ | {"JAX_NUM_CPU_DEVICES": "8", "JAX_PLATFORMS": "cpu"}
+    done = subprocess.run([sys.executable, "-c", EIGHT_DEVICES], env=env, capture_output=True)
+    assert done.returncode == 0 and done.stderr.count(b"trains better on 2 of the devices") == 1
+    assert keeps_topics_apart("all") and keeps_topics_apart("some")
+    assert Path("all/vectors.txt").read_text() != Path("some/vectors.txt").read_text()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,29 @@
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seqjax.data.writing import to_csv
+
+TEXTS = st.text(st.sampled_from('a,"\n\r =ก{$'), min_size=1)
+
+
+@given(st.lists(st.tuples(TEXTS, st.floats(allow_nan=False)), min_size=1))
+def test_cells_read_back_as_they_were_and_none_is_a_formula(rows):
+    written = to_csv(pd.DataFrame(rows, columns=["=name", "a,b"]))
+    header, *found = csv.reader(io.StringIO(written, newline=""))
+    assert header == ["'=name", "a,b"]
+    for (text, number), (cell, spelled) in zip(rows, found, strict=True):
+        assert cell.removeprefix("'") == text and not cell.startswith("=a")
+        assert float(spelled) == pytest.approx(number, rel=1e-9, abs=1e-290)
+
+
+def test_gaps_dates_and_no_rows():
+    days = pd.to_datetime(["2024-01-31", None])
+    frame = pd.DataFrame({"day": days, "n": [1, 2], "x": [0.1 + 0.2, np.nan], "t": [None, "b"]})
+    assert to_csv(frame) == "day,n,x,t\n2024-01-31,1,0.3,\n,2,,b\n"
+    assert to_csv(frame[:0]) == "day,n,x,t\n"

@@ -1,0 +1,75 @@
+"""What can go wrong around a run, for every task."""
+
+import errno
+import json
+import shutil
+import signal
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from seqjax.tasks import TASKS
+from seqjax.training import checkpoints, folder, progress
+
+MARKUP = "<script>$x^{0}$[bold]=1"
+
+
+@pytest.fixture
+def job(task, weather, tiny, reviews, numbers):
+    """A task's table, with markup in its names and cells, and flags that train in a moment."""
+    texts = pd.DataFrame({MARKUP: reviews.review + f" {MARKUP}"})
+    table, flags = {
+        "forecast": (weather.rename(columns={"temp": MARKUP}), tiny | {"target": MARKUP}),
+        "sentiment": (texts.assign(label="=" + reviews.stars + MARKUP), {}),
+        "word2vec": (texts, {"text": MARKUP, "dimension": 8, "tokenizer": "spaces"}),
+        "lm": (texts, {"text": MARKUP, "hidden": 8, "max_length": 8, "steps_per_epoch": 4}),
+        "translate": (
+            pd.DataFrame(numbers[:99], columns=[MARKUP, "b"]) + f" {MARKUP}",
+            {"hidden": 4, "embedding": 4, "model": "rnn", "beam": 1, "tokenizer": "spaces"},
+        ),
+    }[task]
+    table.to_csv("data.csv", index=False)
+    return flags | {"data": "data.csv", "epochs": 4}
+
+
+def scores(run):
+    return json.loads(Path(run, "metrics.json").read_text())["test"]
+
+
+def full_disk(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_run_survives_and_ends_as_an_unbroken_one(task, job, cli, monkeypatch):
+    assert cli(task, out="unbroken", **job)[0] == 0
+    assert "<script" not in Path("unbroken/report.html").read_text()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(progress, "log_epoch", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert cli(task, out="run", **job)[0] == cli("resume", "run")[0] == 130
+        patch.setattr(checkpoints, "_write_items", full_disk)
+        status, _, notes = cli("resume", "run")
+        assert status == 1 and "the disk is full" in notes
+
+    with folder.locked(Path("run")):
+        assert "Another process" in cli("resume", "run")[2]
+    shutil.copy("data.csv", "kept.csv")
+    pd.read_csv("kept.csv")[9:].to_csv("data.csv", index=False)
+    assert "other data" in cli("resume", "run")[2]
+    for file in max(Path("run/checkpoints").iterdir()).rglob("d/*"):
+        file.write_bytes(file.read_bytes()[:10])
+    status, _, notes = cli("resume", "run", data="kept.csv")
+    assert status == 0 and "is damaged" in notes
+    assert scores("run") == scores("unbroken")
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("name", ["data.csv", "data.txt"])
+def test_hopeless_files_get_a_short_error_and_leave_no_run(task, name, cli):
+    thai = "text,label\nอร่อยมาก,ดี\n".encode("cp874")
+    for content in (b"", b"\n\n", bytes(range(256)), thai, b"y,label\n1,a\n"):
+        Path(name).write_bytes(content)
+        status, _, notes = cli(task, data=name, out="run")
+        assert status == 2 and len(notes.splitlines()) == 1 and not Path("run").exists()
