@@ -4,6 +4,8 @@ import sys
 import tempfile
 
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+# The tests spend their time compiling, not running.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes"
 os.environ["KERAS_BACKEND"] = "jax"
 # One folder for all test processes, which then share what they compile.
 if "SEQJAX_TEST_CACHE" not in os.environ:

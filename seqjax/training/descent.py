@@ -1,6 +1,7 @@
 """Builds the loop's `update` from a model, a loss and an optimizer."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from seqjax.training import devices
 from seqjax.training.applied import Params, Skeleton, with_precision
 from seqjax.training.chunks import StepStats
 from seqjax.training.config import OptimizerConfig
-from seqjax.training.feeding import ByIndex, FromBuckets, Shared
+from seqjax.training.feeding import ByIndex, FromBuckets, Shared, summed_over_pieces
 from seqjax.training.optimizers import PLATEAU, Numbers, Optimizer, numbers_of
 from seqjax.training.rows import Table
 
@@ -71,13 +72,14 @@ class Descent:
         keys = branch(branch(key, 1), places)
         table = self.table
 
-        def loss(params: Params) -> tuple[Array, Any]:
+        def loss(params: Params, examples: Any, keys: Array) -> tuple[Array, Any]:
             params = table.held(params) if table else params
             return self.loss(self.skeleton.merge(params, rates), shared, examples, keys)
 
         with with_precision(self.precision):
             read = state.params if not table or rows is None else table.narrowed(state.params, rows)
-            (total, weight), grads = jax.value_and_grad(loss, has_aux=True)(read)
+            gradient = functools.partial(jax.value_and_grad(loss, has_aux=True), read)
+            (total, weight), grads = summed_over_pieces(gradient, examples, keys)
         if state.carried:
             weight, carried = weight
             state = state._replace(carried=devices.joined_shares(carried, state.carried))

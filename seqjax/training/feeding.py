@@ -5,10 +5,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
 from seqjax.training import devices
+
+_PIECE = 64
 
 
 class Fed(NamedTuple):
@@ -53,6 +56,24 @@ class FromBuckets:
     def __call__(self, data: list[Bucket], batch: Array, shape: int, shared: Shared) -> Fed:
         examples, rows = jax.tree.map(lambda array: array[batch[1]], data[shape])
         return Fed(shared, examples, rows)
+
+
+def summed_over_pieces(function: Callable, examples: Any, keys: Array) -> Any:
+    """`function(examples, keys)`, which sums over its examples.
+
+    A CPU takes a long list of indices a piece at a time, so that its work stays in the cache.
+    """
+    if isinstance(examples, tuple) or len(keys) <= 4 * _PIECE or jax.default_backend() != "cpu":
+        return function(examples, keys)
+    padding = 0, -len(keys) % _PIECE
+    examples = jnp.pad(examples, padding, constant_values=-1).reshape(-1, _PIECE)
+    keys = jnp.pad(keys, padding).reshape(-1, _PIECE)
+
+    def add(sums: Any, piece: tuple) -> tuple[Any, None]:
+        return jax.tree.map(jnp.add, sums, function(*piece)), None
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, examples[0], keys[0]))
+    return jax.lax.scan(add, zeros, (examples, keys))[0]
 
 
 def bucket_plan(data: list[Bucket], config: Any) -> Callable[[int], np.ndarray]:

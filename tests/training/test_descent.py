@@ -12,6 +12,7 @@ from seqjax.errors import Diverged
 from seqjax.training import checkpoints
 from seqjax.training.config import OptimizerConfig
 from seqjax.training.descent import start_descent
+from seqjax.training.feeding import summed_over_pieces
 from seqjax.training.loop import Job, fit
 
 POINTS = np.random.default_rng(0).normal(3, 1, (7, 1, 2)).astype("f")
@@ -138,3 +139,11 @@ def test_other_numbers_do_not_compile_again(tmp_path, compilations):
     before = len(compilations)
     fit(second, tmp_path / "second")
     assert len(compilations) == before
+
+
+def test_a_long_batch_in_pieces_gives_the_sums_of_the_whole():
+    def sums(examples, keys):
+        return {"count": (examples >= 0).sum(), "mixed": (keys * (examples + 1)).sum()}
+
+    examples, keys = np.arange(300), np.arange(300) % 7
+    assert summed_over_pieces(sums, examples, keys) == sums(examples, keys)
