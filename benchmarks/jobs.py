@@ -109,7 +109,10 @@ JOBS = [
     Job(
         "Jena, a grid of 18 runs",
         f"ablate {recipe('forecast/jena_textbook')} --data={{jena}} {GRID}",
-        {"Keras on JAX": "jena jax {jena} rnn,gru,lstm 0.001,0.003 3"},
+        {
+            "PyTorch": "jena torch {jena} rnn,gru,lstm 0.001,0.003 3",
+            "Keras on JAX": "jena jax {jena} rnn,gru,lstm 0.001,0.003 3",
+        },
         "mae",
     ),
 ]
@@ -144,7 +147,8 @@ def trained(bench: Bench, job: Job, files: Files, name: str, folder: Path) -> tu
     if name == "seqjax":
         found, vectors = own(folder, *files.words(job.command), f"--out={folder}/run"), "run"
         tests = [json.loads(path.read_text())["test"] for path in folder.rglob("metrics.json")]
-        found[job.score] = statistics.mean(test.get(job.score, 0) for test in tests)
+        if job.score != "analogies":
+            found[job.score] = statistics.mean(test[job.score] for test in tests)
     else:
         script, *arguments = files.words(job.peers[name])
         found, vectors = peer(bench, script, "train", folder, *arguments), "vectors.txt"

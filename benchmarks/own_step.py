@@ -9,6 +9,7 @@ from cases import Case, serve
 from flax import nnx
 
 import seqjax
+from seqjax.cli import process
 from seqjax.layers.basic import Dense
 from seqjax.layers.config import NetworkConfig
 from seqjax.layers.recurrent import Recurrent
@@ -50,5 +51,6 @@ def own_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None]:
 
 
 if __name__ == "__main__":
+    process.tune()
     seqjax.use_all_cores()
     serve(own_step)

@@ -30,15 +30,14 @@ def peers_python() -> Path:
     return folder / "bin/python"
 
 
-def machine(bench: Bench) -> str:
+def machine(bench: Bench, with_peers: bool) -> str:
     about = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
     processor = (re.findall(r"model name\s*: (.*)", about) or [platform.machine()])[0]
-    asking = f"from importlib.metadata import *; print(*(version(n) for n in {LIBRARIES}))"
+    names = LIBRARIES if with_peers else LIBRARIES[:1]
+    asking = f"from importlib.metadata import *; print(*(version(n) for n in {names}))"
     found = subprocess.check_output([bench.python, "-c", asking], text=True).split()
-    versions = ", ".join(f"{name} {number}" for name, number in zip(LIBRARIES, found, strict=True))
-    return (
-        f"{loky.cpu_count()} cores of {processor}; Python {platform.python_version()}, {versions}."
-    )
+    versions = ", ".join(f"{name} {number}" for name, number in zip(names, found, strict=True))
+    return f"On {loky.cpu_count()} cores of {processor}; Python {platform.python_version()}, {versions}."
 
 
 def write(page: Path, name: str, lines: list[str]) -> None:
@@ -60,7 +59,6 @@ def main() -> None:
     options = parser.parse_args()
     page = options.out or (PAGE.with_stem("benchmarks-quick") if options.quick else PAGE)
     bench = Bench(options.python or peers_python(), options.data, options.quick, options.turns)
-    write(page, "machine", [machine(bench)])
     for name in options.only:
         if name == "jobs" and not bench.data:
             print("The jobs are left out: they need --data.", file=sys.stderr)
@@ -69,7 +67,7 @@ def main() -> None:
         for line in SECTIONS[name].measure(bench):
             print(line, flush=True)
             lines.append(line)
-        write(page, name, lines)
+        write(page, name, [*lines, machine(bench, SECTIONS[name] in (steps, jobs))])
     print(f"Wrote {page}", file=sys.stderr)
 
 

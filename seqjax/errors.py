@@ -11,9 +11,11 @@ class UserError(ValueError):
 
 
 class Unfinished(UserError):
-    def __init__(self, run: object) -> None:
-        again = shlex.join(["seqjax", "resume", str(run)])
-        super().__init__(f"{run} is not finished. Carry on with: {again}")
+    """Its one argument is the run."""
+
+    def __str__(self) -> str:
+        run = str(self.args[0])
+        return f"{run} is not finished. Carry on with: seqjax resume {shlex.quote(run)}"
 
 
 class Diverged(ArithmeticError):

@@ -93,6 +93,8 @@ class Run:
     def _predictor(self) -> Any:
         try:
             predictor = self.task.code.Predictor(self._usable_config(), self.path)
+        except Unfinished:
+            raise Unfinished(self.place) from None
         except (FileNotFoundError, json.JSONDecodeError, zipfile.BadZipFile, EOFError) as error:
             raise UserError(f"A file of {self.place} is missing or damaged: {error}") from error
         if not self.finished:

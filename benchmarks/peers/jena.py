@@ -7,6 +7,7 @@ import itertools
 import os
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 from commands import obey
@@ -22,7 +23,8 @@ def with_keras(cell: str, rate: float, seed: int, train: tuple, valid: tuple, te
     keras.utils.set_random_seed(seed)
     layer = {"rnn": layers.SimpleRNN, "gru": layers.GRU, "lstm": layers.LSTM}[cell](HIDDEN)
     model = keras.Sequential([layer, layers.Dense(1)])
-    model.compile(keras.optimizers.RMSprop(rate), "mse", metrics=["mae"])
+    fast = {"jit_compile": True, "steps_per_execution": 16}
+    model.compile(keras.optimizers.RMSprop(rate), "mse", metrics=["mae"], **fast)
     best = keras.callbacks.EarlyStopping("val_mae", patience=EPOCHS, restore_best_weights=True)
     model.fit(*train, BATCH, EPOCHS, verbose=0, validation_data=valid, callbacks=[best])
     return abs(model.predict(test[0], BATCH, verbose=0).ravel() - test[1]).mean()
@@ -56,7 +58,7 @@ def with_torch(cell: str, rate: float, seed: int, train: tuple, valid: tuple, te
             optimizer.step()
         epochs.append((mae(valid), {k: v.clone() for k, v in model.state_dict().items()}))
     model.load_state_dict(min(epochs, key=lambda epoch: epoch[0])[1])
-    return mae(test)
+    return float(mae(test))
 
 
 def train(folder: Path, library: str, file: str, cells: str, rates: str, seeds: str) -> dict:
@@ -72,9 +74,12 @@ def train(folder: Path, library: str, file: str, cells: str, rates: str, seeds: 
 
     scaled = np.ascontiguousarray((table - mean) / deviation)
     parts = [windows(part) for part in np.split(scaled, [rows // 2, rows * 3 // 4])]
-    grid = itertools.product(cells.split(","), map(float, rates.split(",")), range(int(seeds)))
+    grid = [*itertools.product(cells.split(","), map(float, rates.split(",")), range(int(seeds)))]
     run = with_torch if library == "torch" else with_keras
-    return {"mae": float(np.mean([run(*arm, *parts) for arm in grid]) * deviation.iloc[target])}
+    # PyTorch's grid has a process a core, as seqjax's has.
+    workers = joblib.Parallel(-1 if library == "torch" and grid[1:] else 1, max_nbytes=None)
+    errors = workers(joblib.delayed(run)(*arm, *parts) for arm in grid)
+    return {"mae": float(np.mean(errors) * deviation.iloc[target])}
 
 
 obey(train)

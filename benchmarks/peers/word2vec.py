@@ -1,8 +1,8 @@
 """gensim, through its fastest reader, at its default learning rate."""
 
-import os
 from pathlib import Path
 
+import joblib
 import numpy as np
 import smart_open
 from commands import obey
@@ -17,7 +17,7 @@ def train(folder: Path, model: str, corpus: str) -> None:
             pieces = (words[start : start + 1000] for start in range(0, len(words), 1000))
             plain.writelines(" ".join(piece) + "\n" for piece in pieces)
     trained = Word2Vec(
-        corpus_file=plain.name, sg=model == "skipgram", epochs=3, workers=os.cpu_count()
+        corpus_file=plain.name, sg=model == "skipgram", epochs=3, workers=joblib.cpu_count()
     )
     trained.wv.save_word2vec_format(folder / "vectors.txt")
     trained.wv.save(str(folder / "model"))

@@ -20,7 +20,7 @@ class Clock:
     unit: Literal["count", "microsecond", "day", "business day", "half month", "month"]
     step: int = 1
     month_end: bool = False
-    # Of half months: their two days, counted from 0. 30 stands for the last.
+    # Of half months: their two days, counted from 0. A short month takes its last.
     first_day: int = 0
     second_day: int = 0
 
@@ -90,9 +90,9 @@ def infer_clock(times: Times, same_series: np.ndarray) -> Clock:
     if not times.dated:
         return Clock("count", step)
     if 13 * DAY <= step <= 18 * DAY and len(gaps) > 2:
-        days = np.unique(_days_of_month(times.values)).tolist()
-        if len(days) == 2:
-            return Clock("half month", first_day=days[0], second_day=days[1])
+        days, is_last = _days_of_month(times.values), _days_of_month(times.values + DAY) == 0
+        if (np.isin(days, (days.min(), days.max())) | is_last).all():
+            return Clock("half month", first_day=int(days.min()), second_day=int(days.max()))
     months = round(step / (YEAR / 12))
     # Months differ in length. Every four weeks, or every thirty days, does not.
     constant = len(gaps) > 5 and np.mean(gaps == step) > 0.9
@@ -113,7 +113,10 @@ def _usual(gaps: np.ndarray, dated: bool) -> int:
     if not dated or counts.max() > 0.5 * len(gaps):
         return commonest
     middle = float(np.median(gaps))
-    middle = float(gaps[abs(gaps - middle) < middle / 2].mean()) if len(gaps) > 2 else middle
+    near = gaps[abs(gaps - middle) < middle / 2]
+    if not len(near):
+        return commonest
+    middle = float(near.mean()) if len(gaps) > 2 else middle
     for size in (DAY, HOUR, 5 * MINUTE, MINUTE, 5 * SECOND, SECOND, SECOND // 100):
         if abs(round(middle / size) * size - middle) < 0.03 * middle:
             return round(middle / size) * size
@@ -124,14 +127,12 @@ def _on_month_ends(values: np.ndarray) -> bool:
     """On the last day or the last working day, rather than always on the 28th, say."""
     month = _months(values)
     days_left = (_start_of(month + 1) - 1 - values) // DAY
-    same_day = np.ptp((values - _start_of(month)) // DAY) == 0
+    same_day = np.ptp(_days_of_month(values)) == 0
     return bool(days_left.max() == 0 or days_left.max() < 4 and not same_day)
 
 
 def _days_of_month(values: np.ndarray) -> np.ndarray:
-    """From 0, with 30 for the last of any month."""
-    month = _months(values)
-    return np.where(values + DAY >= _start_of(month + 1), 30, (values - _start_of(month)) // DAY)
+    return (values - _start_of(_months(values))) // DAY
 
 
 def _months(values: np.ndarray) -> np.ndarray:

@@ -18,17 +18,18 @@ _DIGITS = 10
 
 def to_csv(frame: pd.DataFrame) -> str:
     """A text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    columns = (_spelled(column).fill_null("") for _, column in frame.items())
-    rows = pc.binary_join_element_wise(*columns, ",").to_pylist()
-    return "\n".join([",".join(_cell(str(name)) for name in frame.columns), *rows, ""])
+    columns = [_spelled(cells) for _, cells in frame.items()]
+    comma, nothing = (pa.scalar(text, pa.large_string()) for text in (",", ""))
+    rows = pc.binary_join_element_wise(*(cells.fill_null(nothing) for cells in columns), comma)
+    return "\n".join([",".join(_cell(str(name)) for name in frame.columns), *rows.to_pylist(), ""])
 
 
 def _spelled(column: pd.Series) -> pa.Array:
     if column.dtype.kind == "f":
         numbers = _rounded(column.to_numpy(float, na_value=np.nan))
-        return pa.array(numbers, from_pandas=True).cast(pa.string())
+        return pa.array(numbers, from_pandas=True).cast(pa.large_string())
     codes, distinct = pd.factorize(column)
-    cells = pa.array(map(_cell, distinct.astype(str).tolist()), pa.string())
+    cells = pa.array(map(_cell, distinct.astype(str).tolist()), pa.large_string())
     return cells.take(pa.array(codes, mask=codes < 0))
 
 

@@ -1,4 +1,4 @@
-"""How much of a text a run was trained on, from a sample of hashed passages."""
+"""How much of a text a run has learned from, from a sample of hashed passages."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,16 +9,16 @@ _PASSAGE, _MOST_PASSAGES = 48, 100_000
 _POWERS = np.full(_PASSAGE, 0x9E3779B97F4A7C15, np.uint64).cumprod()
 
 
-def fingerprints(training: np.ndarray) -> Keys:
+def fingerprints(learned: np.ndarray) -> Keys:
     """The distance between the sampled passages, then their hashes."""
-    stride = max(len(training) // _MOST_PASSAGES, _PASSAGE)
-    return np.append(np.uint64(stride), _hashes(training, stride))
+    stride = max(len(learned) // _MOST_PASSAGES, _PASSAGE)
+    return np.append(np.uint64(stride), _hashes(learned, stride))
 
 
 def share_seen(tokens: np.ndarray, seen: Keys) -> float:
-    """An estimate, since each match stands for a whole stride."""
-    matches = np.intersect1d(_hashes(tokens, 1), seen[1:])
-    return min(len(matches) * int(seen[0]) / len(tokens), 1)
+    """An estimate: a match stands for the text up to the next, or for a whole stride."""
+    matches = np.flatnonzero(np.isin(_hashes(tokens, 1), seen[1:]))
+    return np.diff(matches, append=len(tokens)).clip(max=int(seen[0])).sum() / len(tokens)
 
 
 def _hashes(tokens: np.ndarray, stride: int) -> Keys:

@@ -46,10 +46,7 @@ def continuations(
         batch = Prompts(
             ids[rows].reversed().padded(width)[:, ::-1], draws[rows], Sampling(*numbers)
         )
-        if len(rows) > 8:
-            written[rows] = applied(batch, _PROMPTS_A_CALL, "write")
-        else:  # For one row, a CPU would widen the weights from bfloat16 at every step.
-            written[rows] = applied._replace(precision=None)(batch, 1, "write")
+        written[rows] = applied(batch, _PROMPTS_A_CALL if len(rows) > 8 else 1, "write")
     # Decoded after the prompt's last token, which decides whether a space comes first.
     lasts = ids.values[ids.offsets[1:] - 1]
     return [
@@ -77,7 +74,7 @@ class Predictor:
         return pd.DataFrame({"prompt": prompts, "continuation": written})
 
     def evaluate(self, data: Any, *, include_seen: bool = False, **reading: Any) -> dict[str, Any]:
-        """A text that is mostly the run's training text is refused, unless `include_seen`."""
+        """A text that the run mostly trained or validated on is refused, unless `include_seen`."""
         tokens = stream(self.codec, whole_text(data, self._reading(reading)))
         if not (tokens > LINE_END).any():
             raise UserError("This text has none of the run's tokens.")
@@ -85,7 +82,7 @@ class Predictor:
         if seen > 0.5 and not include_seen:
             raise UserError(FLATTERING)
         if seen > 0.01:
-            note(f"Note: the run was trained on about {seen:.0%} of this text.")
+            note(f"Note: the run has learned from about {seen:.0%} of this text.")
         return scores_of(self.applied, tokens) | {"unknown": float((tokens == UNKNOWN).mean())}
 
     def _reading(self, given: dict[str, Any]) -> LmConfig:

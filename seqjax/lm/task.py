@@ -33,7 +33,7 @@ _VALIDATION_TOKENS = 100_000
 def train(problem: Problem, folder: Path) -> Outcome:
     config, codec, streams = problem.config, problem.codec, problem.streams
     codec.save(folder)
-    save_seen(folder, fingerprints(streams["train"]))
+    save_seen(folder, fingerprints(np.append(streams["train"], streams["valid"])))
     model = LanguageModel(config, len(codec))
     note(f"Model: {config.model} {config.hidden}; {count_parameters(model):,} parameters.")
     carried = model.network.initial_states(config.batch_size)

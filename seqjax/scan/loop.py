@@ -11,7 +11,7 @@ from seqjax.cells.cell import Cell, State, Weights
 from seqjax.scan.inputs import Lookup, as_array, known_products
 from seqjax.scan.maps import advance, joined, pack
 from seqjax.scan.narrow import scan_narrow
-from seqjax.scan.products import is_reduced, matmul
+from seqjax.scan.products import is_reduced
 from seqjax.scan.wide import scan_wide
 
 Way = Literal["narrow", "wide"]
@@ -67,6 +67,6 @@ def step(
 ) -> tuple[Float[Array, "batch hidden"], State]:
     """One step, for a decoder whose next input depends on this output."""
     packed = pack(cell, weights)
-    one = functools.partial(advance, cell, lambda name, parts: matmul(joined(parts), packed[name]))
+    one = functools.partial(advance, cell, lambda name, parts: joined(parts) @ packed[name])
     state, output = jax.vmap(one)(state, x, None, keep)
     return output, state

@@ -54,10 +54,18 @@ def times_at_each_step(
     matrix: Array, batch: int, transpose: bool = False
 ) -> Callable[[Array], Array]:
     """`times(vector, matrix)`, for a loop to call under `vmap`, with the matrix made ready once."""
+    if is_reduced() and _on_cpu() and batch == 1:
+        # For one row a CPU has no such kernel, and would widen the matrix at every step.
+        widened = _as_if_bfloat16(matrix.T if transpose else matrix)
+        return Partial(lambda widened, vector: _as_if_bfloat16(vector) @ widened, widened)
     # A CPU repacks the right factor at every call, which in bfloat16 takes a third of the time.
     on_left = is_reduced() and _on_cpu() and batch % 16 == 0
     ready = _ready(transposed(matrix) if transpose != on_left else _in_memory(matrix))
     return Partial(_from_the_left if on_left else _from_the_right, ready)
+
+
+def _as_if_bfloat16(factor: Array) -> Array:
+    return jax.lax.reduce_precision(factor, exponent_bits=8, mantissa_bits=7)
 
 
 def _from_the_right(matrix: Float[Array, "in out"], vector: Array) -> Array:

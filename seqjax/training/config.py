@@ -89,7 +89,7 @@ class OptimizerConfig(Settings):
     )
     precision: str | None = setting(
         None,
-        "Of a training step's products; the device's own. Weights, sums and loss are float32.",
+        "Of the products in training, and in all that lm and translate do; by default the device's.",
         choices=("float32", "bfloat16"),
     )
     batch_size: int | None = setting(

@@ -58,7 +58,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
             sample = Rounds.of(held_out, words, shares, config.window, 0)
         else:
             sample = dataclasses.replace(rounds, seed=2**31 + seed)
-            remarks = ["Without --valid_data and --test_data, the loss is on the training text."]
+            remarks.append(f"Without --{part}_data, the {part} loss is on the training text.")
         scores[part]["loss"] = mean_loss(objective_of(config), tables, sample, noise)
     ranked_by = [name for name in ("analogies", "word_pairs") if problem.hashes[name]]
     meaning = problem.hashes, words, [getattr(config, name) for name in _MEANING]

@@ -173,3 +173,16 @@ def test_a_measurement_is_not_a_time_whatever_its_name():
         pd.DataFrame({"lead time": np.random.default_rng(0).choice(9999, 50, False)})
     )
     assert find_time_columns(table, table.columns) == ()
+
+
+def test_the_fifteenth_and_the_thirtieth_go_on_through_february():
+    days = ["10-30", "11-15", "11-30", "12-15", "12-30"]
+    known = times_of({"time": [f"2022-{day}" for day in days]})
+    ahead = infer_clock(known, np.ones(4, bool)).advance(known.take([-1] * 4), np.arange(1, 5))
+    assert list(ahead.shown().strftime("%m-%d")) == ["01-15", "01-30", "02-15", "02-28"]
+
+
+def test_two_gaps_far_from_their_middle_take_the_shorter():
+    hours = ["01 08:00", "01 12:00", "02 08:00", "02 12:00", "03 08:00"]
+    known = times_of({"time": [f"2024-01-{hour}" for hour in hours]})
+    assert str(infer_clock(known, np.ones(4, bool))) == "every 4 hours"
