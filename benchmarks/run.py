@@ -37,7 +37,8 @@ def machine(bench: Bench, with_peers: bool) -> str:
     asking = f"from importlib.metadata import *; print(*(version(n) for n in {names}))"
     found = subprocess.check_output([bench.python, "-c", asking], text=True).split()
     versions = ", ".join(f"{name} {number}" for name, number in zip(names, found, strict=True))
-    return f"On {loky.cpu_count()} cores of {processor}; Python {platform.python_version()}, {versions}."
+    python = f"Python {platform.python_version()}"
+    return f"On {loky.cpu_count()} cores of {processor}; {python}, {versions}."
 
 
 def write(page: Path, name: str, lines: list[str]) -> None:

@@ -89,7 +89,7 @@ class OptimizerConfig(Settings):
     )
     precision: str | None = setting(
         None,
-        "Of the products in training, and in all that lm and translate do; by default the device's.",
+        "Of the products in training, and for lm and translate after it too; the device's own.",
         choices=("float32", "bfloat16"),
     )
     batch_size: int | None = setting(
