@@ -11,10 +11,17 @@ from timing import Bench, own, table
 COMMANDS = {"--help": 0, "forecast --help": 0, "forecast --hiden=8": 2}
 
 
-def measure(bench: Bench) -> Iterator[str]:
-    def seconds(command: str, status: int) -> str:
-        with tempfile.TemporaryDirectory() as scratch:
-            turns = [own(Path(scratch), *command.split(), status=status) for _ in range(5)]
-        return f"{statistics.median(turn['seconds'] for turn in turns):.2f}"
+def rows(folder: Path) -> Iterator[list[object]]:
+    for command, status in COMMANDS.items():
+        turns = [own(folder, *command.split(), status=status)["seconds"] for _ in range(5)]
+        yield [f"`{command}`", f"{statistics.median(turns):.2f}", ""]
+    for turn in ("first", "again"):
+        before = len(list(folder.glob("compiled/*")))
+        seconds = own(folder, "forecast", "--epochs=1", f"--out={folder / turn}")["seconds"]
+        compiled = len(list(folder.glob("compiled/*"))) - before
+        yield [f"`forecast --epochs=1`, {turn}", f"{seconds:.2f}", compiled]
 
-    yield from table("command | seconds", ([f"`{c}`", seconds(c, s)] for c, s in COMMANDS.items()))
+
+def measure(bench: Bench) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from table("command | seconds | programs compiled", rows(Path(scratch)))

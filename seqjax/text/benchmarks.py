@@ -6,7 +6,7 @@ import dataclasses
 import hashlib
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,14 @@ import numpy as np
 from seqjax.data.opening import lines_of, read_text
 from seqjax.data.sources import locate
 from seqjax.errors import UserError
+from seqjax.terminal import count, note
 from seqjax.text.config import BenchmarksConfig
 from seqjax.text.standardise import normalised
 from seqjax.text.vector_files import Vectors
 from seqjax.text.vector_space import unit
 
 _PAIR_WORDS, _QUESTIONS_AT_A_TIME = 300_000, 128
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)")
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(E[-+]?\d+)?")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,10 +34,8 @@ class Benchmarks:
     @classmethod
     def read(cls, config: BenchmarksConfig) -> "Benchmarks":
         encoding = getattr(config, "encoding", "utf-8")
-        analogies = [row for row in _rows(config.analogies, encoding) if len(row) == 4]
-        rated = [
-            r for r in _rows(config.word_pairs, encoding) if len(r) == 3 and _NUMBER.fullmatch(r[2])
-        ]
+        analogies = _questions(config.analogies, encoding, lambda row: row * (len(row) == 4))
+        rated = _questions(config.word_pairs, encoding, _rated_pair)
         if config.analogies and not analogies:
             raise UserError(f"--analogies={config.analogies} has no line of four words.")
         if config.word_pairs and not rated:
@@ -104,6 +103,28 @@ class Benchmarks:
                 index = _first_rows(words[:most])
                 found[name] = np.array([[index.get(word, -1) for word in q] for q in questions])
         return found
+
+
+def _questions(file: str, encoding: str, question_in: Callable) -> list[list[str]]:
+    found = [question_in(row) for row in _rows(file, encoding) if row]
+    questions = [question for question in found if question]
+    # The first line may be a header.
+    if questions and (skipped := found[1:].count([])):
+        note(f"Note: skipped {count(skipped, 'line')} of another form in {file}.")
+    return questions
+
+
+def _rated_pair(row: list[str]) -> list[str]:
+    """Two words and a number. Among more cells: the first two words, and the next number."""
+    is_number = [bool(_NUMBER.fullmatch(cell)) for cell in row]
+    if len(row) == 3 and is_number[2]:
+        return row
+    words = [place for place, yes in enumerate(is_number) if not yes][:2]
+    numbers = [place for place, yes in enumerate(is_number) if yes]
+    if len(words) < 2 or not numbers:
+        return []
+    number = next((place for place in numbers if place > words[1]), numbers[-1])
+    return [row[place] for place in (*words, number)]
 
 
 def _rows(file: str, encoding: str) -> Iterator[list[str]]:

@@ -86,6 +86,8 @@ def _spelled(matrix: np.ndarray) -> list[bytes]:
 
 def _rows(file: IO[bytes]) -> Iterator[Rows]:
     first = file.readline().removeprefix(b"\xef\xbb\xbf")
+    if b"\r" in first.rstrip():
+        raise ValueError("its lines end in a carriage return alone. Save it with newlines.")
     if not (header := _HEADER.fullmatch(first)):
         yield from _text_rows(itertools.chain([first], file), _numbers_ending(first))
         return

@@ -119,3 +119,18 @@ def test_a_map_keeps_clusters_apart():
     points = flattened(np.eye(8)[cluster] + np.random.default_rng(0).normal(0, 0.1, (60, 8)))
     nearest = np.argsort(np.linalg.norm(points[:, None] - points, axis=2))[:, 1]
     assert (cluster[nearest] == cluster).all()
+
+
+@pytest.mark.parametrize("form", ["{a},{b},{n}", "{n}\t{a}\t{b}", "7;{a};{b};N;{n:e};0.5"])
+def test_word_pairs_in_other_columns_and_a_line_without_a_number(form, capsys):
+    lines = [form.format(a="cat", b="dog", n=n) for n in (7.5, 2.0)]
+    Path("pairs.txt").write_text("\n".join(["first,second,score", *lines, "sun,moon,n/a"]))
+    found = Benchmarks.read(BenchmarksConfig(word_pairs="pairs.txt"))
+    assert (found.pairs, found.similarities.tolist()) == ([["CAT", "DOG"]] * 2, [7.5, 2])
+    assert "skipped 1 line" in capsys.readouterr().err
+
+
+def test_vectors_with_old_mac_line_ends_are_not_read_as_one_word():
+    Path("v.txt").write_bytes(b"cat 1 2\rdog 3 4\r")
+    with pytest.raises(UserError, match="carriage return"):
+        read_vectors("v.txt")
