@@ -7,6 +7,8 @@ import pytest
 from gensim.models import KeyedVectors
 
 from seqjax.errors import UserError
+from seqjax.text.benchmarks import Benchmarks
+from seqjax.text.config import BenchmarksConfig
 from seqjax.text.vector_files import Vectors, read_vectors, write_vectors
 
 WORDS = ["the", "น้ำ", "no\u00a0break", "wide\u3000space", "next\x85line", "1", "Paris", "paris"]
