@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from seqjax.errors import UserError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path that becomes `path` on success, so a kill leaves no half file."""
+    path = path.expanduser()
     scratch = path.with_name(f".partial-{path.name}")
     try:
         yield scratch
@@ -30,10 +32,17 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8", newline="")
 
 
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
 def require_writable(output: str, *inputs: str) -> None:
     """Checked before the work whose result goes there."""
-    path = Path(output)
-    if path.resolve() in [Path(given).resolve() for given in inputs]:
+    path = Path(output).expanduser()
+    if path.resolve() in [Path(given).expanduser().resolve() for given in inputs]:
         raise UserError(f"Writing to {path} would replace the input. Give another file.")
     if path.is_dir() or not path.parent.is_dir():
         raise UserError(f"Cannot write to {path}. Give a file in a folder that exists.")

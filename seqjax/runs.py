@@ -7,7 +7,8 @@ import os
 import shlex
 import time
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +39,11 @@ class Run:
     def __init__(self, path: str | Path, model: str = "") -> None:
         # Where its user knows it to be. For an address, `path` is a local copy.
         self.place, self._model = os.fspath(path), model
-        self.path = remote.fetched(self.place) if remote.is_remote(self.place) else Path(path)
+        self.path = remote.on_this_disk(self.place)
         self.record = folder.read_record(self.path)
         self.task = find_task(self.record["task"])
+        for name in self.record["settings"].keys() - set(self.task.config.names()):
+            raise UserError(f"{self.place} has a setting {name}, which this seqjax does not know.")
         self.config = self.task.config(**self.record["settings"])
 
     def __repr__(self) -> str:
@@ -57,7 +60,8 @@ class Run:
     def metrics(self) -> dict[str, Any]:
         if not self.finished:
             raise Unfinished(self.place)
-        return read_json(self.path / "metrics.json")
+        with self._reading():
+            return read_json(self.path / "metrics.json")
 
     def table(self) -> Table:
         return score_table(self.config.model, self.metrics, self.task.shown)
@@ -89,14 +93,19 @@ class Run:
             raise UserError(f"--{name} has no effect on a run of {self.task.name}. Leave it out.")
         return options
 
-    @functools.cached_property
-    def _predictor(self) -> Any:
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
-            predictor = self.task.code.Predictor(self._usable_config(), self.path)
+            yield
         except Unfinished:
             raise Unfinished(self.place) from None
         except (FileNotFoundError, json.JSONDecodeError, zipfile.BadZipFile, EOFError) as error:
             raise UserError(f"A file of {self.place} is missing or damaged: {error}") from error
+
+    @functools.cached_property
+    def _predictor(self) -> Any:
+        with self._reading():
+            predictor = self.task.code.Predictor(self._usable_config(), self.path)
         if not self.finished:
             note(f"{self.path} is not finished, so these are its best weights so far.")
         return predictor
@@ -142,7 +151,7 @@ def names_of(given: Mapping[str, Any]) -> dict[str, str]:
 
 
 def read(task: Task, config: RunConfig, given: Mapping[str, Any]) -> Any:
-    """`given` has the inputs that are in memory."""
+    """Inputs that are in memory are taken from `given`."""
     named = {name: getattr(config, name) for name in task.inputs}
     return task.code.read(
         config, **{n: given[n] if v == IN_MEMORY else v for n, v in named.items()}
@@ -179,11 +188,9 @@ def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> R
     if any(other != folder.identity(record) for other in hosts.gathered(folder.identity(record))):
         raise UserError("The hosts differ in their flags or their data. Give all the same.")
     with workplace(config.out, task.name) as path:
-        hosts.together(
-            lambda: folder.claim(path, record, machine, config.overwrite, task.code.FILES)
-        )
+        hosts.together(lambda: folder.claim(path, record, machine, config.overwrite, _files_of))
         run = Run(path, config.model)
-        run.place = config.out if remote.is_remote(config.out) else str(path)
+        run.place = remote.shown(config.out, path)
         if hosts.gathered(run.finished)[0]:
             note(f"{run.place} is already finished.")
             return run
@@ -192,6 +199,8 @@ def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> R
         spread = f" on {machine['hosts']} hosts" * (machine["hosts"] > 1)
         note(f"Running on {machine['count']} x {machine['kind']}{spread}, in {run.place}")
         plots.warm_up()
+        # A run that is carried on also counts the epochs that it has behind it.
+        began -= max(read_history(path).get("seconds", []), default=0)
         outcome = _trained(problem, run)
         metrics = outcome.metrics()
         curves = learning_curves(read_history(path), metrics["best_epoch"])
@@ -200,6 +209,10 @@ def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> R
         write_page(path / "report.html", title, problem.notes, shown, command(run))
         write_json(path / "metrics.json", metrics | {"seconds": round(time.monotonic() - began, 2)})
     return run
+
+
+def _files_of(task: str) -> tuple[str, ...]:
+    return find_task(task).code.FILES
 
 
 def _trained(problem: Any, run: Run) -> Outcome:

@@ -92,10 +92,10 @@ class Settings:
         return dataclasses.replace(self, **missing)
 
 
-def split_list(text: str) -> list[str]:
+def split_list(text: str, keep_empty: bool = False) -> list[str]:
     """Items between commas. Double quotes protect a comma inside an item."""
     items = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
-    return [item.strip() for item in items if item.strip()]
+    return [item.strip() for item in items if item.strip() or keep_empty]
 
 
 def spell(value: Any) -> str:
@@ -118,6 +118,7 @@ def _checked(field: dataclasses.Field, value: Any) -> Any:
     kind = kind_of(field)
     if kind is not field.type and (value is None or isinstance(value, str) and value == "auto"):
         return None
+    value = field.default if value is None else value
     if typing.get_origin(kind) is not tuple:
         return _checked_item(field, kind, value)
     if isinstance(value, str):

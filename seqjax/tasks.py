@@ -49,7 +49,7 @@ TASKS = {
         "Forecast one or many time series from a table.",
         ForecastConfig,
         inputs=("data",),
-        reading=("encoding", "decimal"),
+        reading=("encoding", "decimal", "series"),
         shown=("mae", "rmse", "smape", "mase", "coverage"),
         options=("encoding", "decimal", "time_format", "timezone", "forecasts", "include_seen"),
         results=("forecast.csv",),

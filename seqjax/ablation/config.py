@@ -34,6 +34,23 @@ class Arm:
         return " ".join(v if k == "arm" else f"{k}={v}" for k, v in self.labels.items()) or "base"
 
 
+def checked_arms(
+    config: type[Settings],
+    vary: Mapping[str, Sequence[Any]],
+    named: Mapping[str, Mapping[str, Any]],
+    given: Mapping[str, Any],
+) -> tuple[AblationConfig, list[Arm]]:
+    """`given` has the ablation's own settings and those of the base, which are a `config`'s."""
+    own = {name: given[name] for name in AblationConfig.names() if name in given}
+    study = AblationConfig(**own)
+    arms = list_arms(vary, named, study.one_at_a_time)
+    base = {name: value for name, value in given.items() if name not in own}
+    for values in (base, *(arm.changes for arm in arms)):
+        for name, value in values.items():
+            config.check_value(name, value)
+    return study, arms
+
+
 def list_arms(
     vary: Mapping[str, Sequence[Any]], named: Mapping[str, Mapping[str, Any]], one_at_a_time: bool
 ) -> list[Arm]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seqjax.ablation.ranking import Outcome, Ranking
+from seqjax.ablation.ranking import ArmRuns, Ranking
 from seqjax.ablation.statistics import estimate
 from seqjax.report.plots import Chart, Figure, Line
 from seqjax.report.run import read_history
@@ -19,7 +19,7 @@ def _effects(ranking: Ranking) -> Figure:
     """For each flag, the score at each value, averaged over arms that are alike in the rest."""
     charts = []
     for flag in dict.fromkeys(flag for arm in ranking.arms for flag in arm.labels):
-        families: dict[tuple, dict[str, Outcome]] = {}
+        families: dict[tuple, dict[str, ArmRuns]] = {}
         for arm in ranking.arms:
             rest = tuple(item for item in arm.labels.items() if item[0] != flag)
             families.setdefault(rest, {})[arm.labels.get(flag, "base")] = arm
@@ -90,7 +90,7 @@ def _learning_curves(ranking: Ranking) -> Figure:
     return Figure("Learning curves", charts, caption)
 
 
-def _leaders(ranking: Ranking) -> list[Outcome]:
+def _leaders(ranking: Ranking) -> list[ArmRuns]:
     """The best arms, among them the best of every strategy."""
     each = {arm.runs[0].record["settings"].get("strategy"): arm for arm in reversed(ranking.arms)}
     names = list(dict.fromkeys(arm.name for arm in [*each.values(), *ranking.arms]))[:_MOST_LINES]

@@ -20,7 +20,8 @@ from seqjax.training.folder import identity
 class Checked:
     arm: Arm
     config: RunConfig
-    # A hash of the resolved settings, the data and the cell: change any and it is a new arm.
+    # What config.json will say of its runs, and a hash of that: change any and it is a new arm.
+    record: dict[str, Any]
     fingerprint: str
 
     @property
@@ -50,8 +51,6 @@ def make_plan(
     given: Mapping[str, Any],
 ) -> Plan:
     """`given` has the inputs that are in memory."""
-    for name, value in [*typed.items(), *(item for arm in arms for item in arm.changes.items())]:
-        task.config.check_value(name, value)
     plan, kept, unused = Plan([], [], {}, []), dict[str, Arm](), []
     errors: list[UserError] = []
     for arm in arms:
@@ -77,10 +76,14 @@ def make_plan(
             )
             continue
         kept[fingerprint] = arm
-        plan.arms.append(Checked(arm, config, fingerprint))
+        plan.arms.append(Checked(arm, config, record, fingerprint))
+        for name in (n for n in arm.changes if n in dropped and n not in arm.labels):
+            note(f"Dropped --{name} of {arm.name}: it has no effect with {dropped[name]}.")
         plan.notes[:] = plan.notes or problem.notes
     if not plan.arms:
         raise errors[0]
+    for name in (name for name in typed if all(name in arm.changes for arm in arms)):
+        note(f"Dropped --{name}={spell(typed[name])}: every arm sets its own.")
     for name in set.intersection(*map(set, unused)):
         if name in typed:
             raise UserError(

@@ -12,15 +12,23 @@ from seqjax.direction import sign_of
 from seqjax.report.tables import Table, decimals_for, number
 from seqjax.runs import Run
 
+# In the folder of a run whose loss diverged.
+DIVERGED = "diverged.txt"
+
 
 @dataclasses.dataclass(frozen=True)
-class Outcome:
+class ArmRuns:
     """An arm's finished runs, and the seeds whose loss diverged."""
 
     name: str
     labels: dict[str, str]
     runs: list[Run]
     diverged: list[int] = dataclasses.field(default_factory=list)
+
+    @classmethod
+    def of(cls, name: str, labels: dict[str, str], ended: Sequence[Run]) -> "ArmRuns":
+        diverged = [run.config.seed for run in ended if not run.finished]
+        return cls(name, labels, [run for run in ended if run.finished], diverged)
 
     def scores(self, part: str, name: str) -> list[Any]:
         found = [run.metrics[part][name] for run in self.runs]
@@ -31,20 +39,26 @@ class Outcome:
 class Ranking:
     score: str
     # Best first. An arm with a diverged seed follows the sound ones: its mean hides that seed.
-    arms: list[Outcome]
+    arms: list[ArmRuns]
     # Each baseline's metrics, from the arm in which it did best on validation data.
     baselines: dict[str, dict[str, Any]]
 
-
-def rank(outcomes: Sequence[Outcome]) -> list[Ranking]:
-    groups: dict[str, list[Outcome]] = {}
-    for outcome in outcomes:
-        if outcome.runs:
-            groups.setdefault(outcome.runs[0].metrics["scored_on"], []).append(outcome)
-    return [_ranked(arms) for arms in groups.values()]
+    @property
+    def remarks(self) -> list[str]:
+        """What every run says of its own scores."""
+        first, *others = (run.metrics.get("remarks", []) for arm in self.arms for run in arm.runs)
+        return [remark for remark in first if all(remark in other for other in others)]
 
 
-def _ranked(arms: list[Outcome]) -> Ranking:
+def rank(arms: Sequence[ArmRuns]) -> list[Ranking]:
+    groups: dict[str, list[ArmRuns]] = {}
+    for arm in arms:
+        if arm.runs:
+            groups.setdefault(arm.runs[0].metrics["scored_on"], []).append(arm)
+    return [_ranked(group) for group in groups.values()]
+
+
+def _ranked(arms: list[ArmRuns]) -> Ranking:
     firsts = [arm.runs[0].metrics for arm in arms]
     score = next(
         name for name in firsts[0]["ranked_by"] if all(name in m["ranked_by"] for m in firsts)
@@ -58,9 +72,9 @@ def _ranked(arms: list[Outcome]) -> Ranking:
     return Ranking(score, arms, baselines)
 
 
-def tables(outcomes: Sequence[Outcome]) -> list[Table]:
-    rankings = rank(outcomes)
-    lost = [[arm.name, *[""] * 5, _divergence(arm)] for arm in outcomes if not arm.runs]
+def tables(arms: Sequence[ArmRuns]) -> list[Table]:
+    rankings = rank(arms)
+    lost = [[arm.name, *[""] * 5, _divergence(arm)] for arm in arms if not arm.runs]
     if not rankings:
         return [Table(["arm", "note"], [[row[0], row[-1]] for row in lost])]
     made = []
@@ -73,6 +87,9 @@ def tables(outcomes: Sequence[Outcome]) -> list[Table]:
 def _table(ranking: Ranking, title: str, lost: list[list[str]]) -> Table:
     score, best = ranking.score, ranking.arms[0].scores("valid", ranking.score)
     decimals, sign = decimals_for(float(np.mean(best))), sign_of(score)
+    # Where validation is half of the test file, only the other half had no say in the ranking.
+    other_half = f"{score}_other_half"
+    tested = other_half if other_half in ranking.arms[0].runs[0].metrics["test"] else score
 
     def shown(value: Estimate, plus: str = "") -> str:
         margin = "" if math.isnan(value.margin) else f" ± {number(value.margin, decimals)}"
@@ -82,57 +99,50 @@ def _table(ranking: Ranking, title: str, lost: list[list[str]]) -> Table:
     for arm in ranking.arms:
         valid, is_best = arm.scores("valid", score), arm is ranking.arms[0]
         gap = difference(valid, best) if sign > 0 else difference(best, valid)
-        remark = "best" if is_best else "" if gap.excludes_zero else "within noise"
-        remark = "one seed" if math.isnan(gap.margin) and not is_best else remark
         # The median, since one seed also pays for compiling.
         seconds = np.median([run.metrics["seconds"] for run in arm.runs])
         scores = [
             shown(estimate(valid)),
             "" if is_best else shown(gap, "+"),
-            shown(estimate(arm.scores("test", score))),
+            shown(estimate(arm.scores("test", tested))),
         ]
         costs = [f"{arm.runs[0].metrics['parameters']:,}", f"{seconds:.1f}"]
-        rows.append([arm.name, *scores, *costs, _divergence(arm) or remark])
+        remark = _divergence(arm) or ("best" if is_best else _arm_remark(gap))
+        rows.append([arm.name, *scores, *costs, remark])
     rows += lost
     for name, parts in ranking.baselines.items():
-        valid_score, gap = (
-            parts["valid"][score],
-            estimate([sign * (parts["valid"][score] - value) for value in best]),
-        )
-        remark = "baseline" + (
-            ", within noise"
-            if abs(gap.mean) <= gap.margin
-            else ", beats every arm" * (gap.mean < 0)
-        )
-        scores = [
-            number(valid_score, decimals),
-            shown(gap, "+"),
-            number(parts["test"][score], decimals),
-        ]
-        rows.append([name, *scores, "", "", remark])
+        valid, test = (number(parts[part][score], decimals) for part in ("valid", "test"))
+        gap = estimate([sign * (parts["valid"][score] - value) for value in best])
+        rows.append([name, valid, shown(gap, "+"), test, "", "", _baseline_remark(gap)])
+    scored = [f"valid {score}", "behind the best", f"test {tested}"]
+    return Table(["arm", *scored, "parameters", "seconds", "note"], rows, title, _notes(ranking))
 
+
+def _arm_remark(gap: Estimate) -> str:
+    if math.isnan(gap.margin):
+        return "one seed"
+    return "" if gap.excludes_zero else "within noise"
+
+
+def _baseline_remark(gap: Estimate) -> str:
+    if abs(gap.mean) <= gap.margin:
+        return "baseline, within noise"
+    return "baseline, beats every arm" if gap.mean < 0 else "baseline"
+
+
+def _notes(ranking: Ranking) -> list[str]:
     seeds = sorted({len(arm.runs) for arm in ranking.arms})
     over = f"{seeds[0]} to {seeds[-1]}" if seeds[1:] else seeds[0]
-    ranked = f"Ranked on validation data; {'lower' if sign > 0 else 'higher'} is better."
+    better = "lower" if sign_of(ranking.score) > 0 else "higher"
+    ranked = f"Ranked on validation data; {better} is better."
     notes = [f"Mean ± 95% interval over {over} seeds. {ranked}"]
     if seeds == [1]:
         notes = [f"{ranked} One seed gives no error bars."]
-    if score.startswith("last_step_"):
-        notes.append(
-            "All are compared at the last step, the only one that the single strategy gives."
-        )
-    header = [
-        "arm",
-        f"valid {score}",
-        "behind the best",
-        f"test {score}",
-        "parameters",
-        "seconds",
-        "note",
-    ]
-    return Table(header, rows, title, notes)
+    if ranking.score.startswith("last_step_"):
+        notes += ["All are compared at the last step, the only one that the single strategy gives."]
+    return notes + ranking.remarks
 
 
-def _divergence(arm: Outcome) -> str:
+def _divergence(arm: ArmRuns) -> str:
     total = len(arm.diverged) + len(arm.runs)
     return f"diverged in {len(arm.diverged)} of {total} seeds" if arm.diverged else ""

@@ -1,6 +1,7 @@
 """The results of an ablation or of any runs, as files."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,28 +10,34 @@ import pandas as pd
 from seqjax import runs
 from seqjax.ablation import ranking
 from seqjax.ablation.figures import figures
-from seqjax.ablation.ranking import Outcome
+from seqjax.ablation.ranking import DIVERGED, ArmRuns
 from seqjax.data.writing import to_csv
-from seqjax.errors import UserError
+from seqjax.errors import UserError, listing
 from seqjax.files import write_text
-from seqjax.report.page import write_page
+from seqjax.report.page import is_own_page, write_page
 from seqjax.terminal import note
-from seqjax.training.folder import identity, new_folder
+from seqjax.training import remote
+from seqjax.training.folder import identity
+from seqjax.training.workplace import workplace
+
+_FILES = ("report.html", "results.csv", "results.md", "results.tex")
 
 
 @dataclasses.dataclass(frozen=True)
 class Results:
-    outcomes: list[Outcome]
+    arms: list[ArmRuns]
     path: Path
+    # Where its user knows it to be. For an address, `path` is a local copy.
+    place: str
 
     def __str__(self) -> str:
-        return "\n\n".join(table.text() for table in ranking.tables(self.outcomes))
+        return "\n\n".join(table.text() for table in ranking.tables(self.arms))
 
     @property
     def frame(self) -> pd.DataFrame:
         """A row for each run: its arm, the varied flags, its seed and its scores."""
         rows = []
-        for arm in self.outcomes:
+        for arm in self.arms:
             labels = {"arm": arm.name} | arm.labels
             for run in arm.runs:
                 scores = {
@@ -47,19 +54,16 @@ class Results:
                         "status": "ok",
                         **scores,
                         **costs,
-                        "run": str(run.path),
+                        "run": run.place.replace(str(self.path), self.place, 1),
                     }
                 )
             rows += [labels | {"seed": seed, "status": "diverged"} for seed in arm.diverged]
-        flags = dict.fromkeys(["arm", *(flag for arm in self.outcomes for flag in arm.labels)])
+        flags = dict.fromkeys(["arm", *(flag for arm in self.arms for flag in arm.labels)])
         frame = pd.DataFrame(rows)
         return frame[[*flags, *(column for column in frame if column not in flags)]]
 
     def write(self, title: str, notes: Sequence[str], command: str) -> None:
-        tables, rankings = ranking.tables(self.outcomes), ranking.rank(self.outcomes)
-        write_text(self.path / "results.csv", to_csv(self.frame))
-        write_text(self.path / "results.md", "\n".join(table.markdown() for table in tables))
-        write_text(self.path / "results.tex", "\n".join(table.latex() for table in tables))
+        tables, rankings = ranking.tables(self.arms), ranking.rank(self.arms)
         plots = [
             dataclasses.replace(
                 figure, title=figure.title + f", group {index}" * (len(rankings) > 1)
@@ -68,43 +72,55 @@ class Results:
             for figure in figures(ranked)
         ]
         write_page(self.path / "report.html", title, notes, [*tables, *plots], command)
+        write_text(self.path / "results.csv", to_csv(self.frame))
+        write_text(self.path / "results.md", "\n".join(table.markdown() for table in tables))
+        write_text(self.path / "results.tex", "\n".join(table.latex() for table in tables))
 
 
-def compare(paths: Sequence[str | Path], out: str | Path = "") -> Results:
+def require_place_for_results(path: Path, out: str) -> None:
+    """Only earlier results are replaced. They are known by their page, which is written first."""
+    if (path / "config.json").exists():
+        raise UserError(f"--out={out} is a single run. Give another folder.")
+    present = [name for name in _FILES if (path / name).exists()]
+    if present and not is_own_page(path / "report.html"):
+        raise UserError(f"--out={out} has {listing(present)}, which would be lost. Give another.")
+
+
+def compare(paths: str | Path | Sequence[str | Path], out: str | Path = "") -> Results:
     """Compares the runs in or under these folders. Those that differ only in seed form an arm."""
-    arms: dict[tuple, dict[int, runs.Run]] = {}
-    for run in _finished_runs(paths):
+    alike: dict[tuple, dict[int, runs.Run]] = {}
+    for run in _ended_runs([paths] if isinstance(paths, str | os.PathLike) else paths):
         key = tuple(item for item in identity(run.record).items() if item[0] != "seed")
-        arms.setdefault(key, {}).setdefault(run.config.seed, run)
-    groups = [[seeds[seed] for seed in sorted(seeds)] for seeds in arms.values()]
-    labels = _labels([dict(key) for key in arms], [group[0] for group in groups])
-    outcomes = [
-        Outcome(
+        alike.setdefault(key, {}).setdefault(run.config.seed, run)
+    groups = [[seeds[seed] for seed in sorted(seeds)] for seeds in alike.values()]
+    labels = _labels([dict(key) for key in alike], [group[0] for group in groups])
+    arms = [
+        ArmRuns.of(
             " ".join(f"{n}={v}" for n, v in label.items()) or group[0].config.model, label, group
         )
         for label, group in zip(labels, groups, strict=True)
     ]
-    results = Results(outcomes, Path(out) if out else new_folder("report"))
-    if (results.path / "config.json").exists():
-        raise UserError(f"--out={out} is a run, with a report of its own. Give another folder.")
-    results.path.mkdir(parents=True, exist_ok=True)
-    results.write(
-        "seqjax report", [], "\n".join(runs.command(run) for group in groups for run in group)
-    )
+    commands = "\n".join(runs.command(run) for group in groups for run in group)
+    with workplace(str(out), "report") as path:
+        require_place_for_results(path, str(out))
+        results = Results(arms, path, remote.shown(str(out), path))
+        results.write("seqjax report", [], commands)
     return results
 
 
-def _finished_runs(paths: Sequence[str | Path]) -> list[runs.Run]:
-    found = []
-    for path in map(Path, paths):
+def _ended_runs(places: Sequence[str | Path]) -> list[runs.Run]:
+    """Those that are finished, and those of an ablation that diverged."""
+    ended = []
+    for path in map(remote.on_this_disk, map(os.fspath, places)):
         folders = sorted(record.parent for record in path.rglob("config.json")) or [path]
-        found += [runs.load(folder) for folder in folders]
-    for run in found:
-        if not run.finished:
-            note(f"Left out {run.path}: it is not finished.")
-    if not any(run.finished for run in found):
+        for run in map(runs.load, folders):
+            if run.finished or (run.path / DIVERGED).exists():
+                ended.append(run)
+            else:
+                note(f"Left out {run.path}: it is not finished.")
+    if not any(run.finished for run in ended):
         raise UserError("There is no finished run to report on.")
-    return [run for run in found if run.finished]
+    return ended
 
 
 def _labels(settings: list[dict[str, str]], firsts: list[runs.Run]) -> list[dict[str, str]]:

@@ -30,20 +30,25 @@ def among_hosts(configs: Sequence[RunConfig], run_all: Callable[[list], Ended]) 
                 failures.update(run_all(list(some[index::count])))
         except Interrupted as error:
             stopped = error.signal_number
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w") as archive:
-            for config in failures if index else ():
-                for file in Path(config.out).rglob("*"):
-                    archive.write(file, f"{some.index(config)}/{file.relative_to(config.out)}")
-        sent = hosts.exchange(packed.getvalue())
+        sent = hosts.exchange(_packed({some.index(c): Path(c.out) for c in failures if index}))
         ends = hosts.gathered([[some.index(config), why] for config, why in failures.items()])
-        for host in range(count) if index == 0 else ():
-            for place, failure in ends[host]:
-                if host:
-                    _unpack(sent[host], str(place), Path(some[place].out))
-                yield some[place], failure
+        if index == 0:
+            for host in range(count):
+                for place, failure in ends[host]:
+                    if host:
+                        _unpack(sent[host], str(place), Path(some[place].out))
+                    yield some[place], failure
         if stopped := max(hosts.gathered(stopped)):
-            raise Interrupted("Stopped. The same command on every host carries on.", stopped)
+            raise Interrupted("Stopped.", stopped)
+
+
+def _packed(folders: dict[int, Path]) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, folder in folders.items():
+            for file in folder.rglob("*"):
+                archive.write(file, f"{name}/{file.relative_to(folder)}")
+    return packed.getvalue()
 
 
 def _unpack(packed: bytes, name: str, out: Path) -> None:

@@ -3,26 +3,25 @@
 import dataclasses
 import functools
 import shlex
+import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from seqjax import runs
-from seqjax.ablation.config import AblationConfig, list_arms
+from seqjax.ablation.config import AblationConfig, checked_arms
 from seqjax.ablation.plan import Checked, Plan, make_plan
-from seqjax.ablation.ranking import Outcome
-from seqjax.ablation.results import Results
+from seqjax.ablation.ranking import DIVERGED, ArmRuns
+from seqjax.ablation.results import Results, require_place_for_results
 from seqjax.ablation.sharing import among_hosts
 from seqjax.ablation.workers import run_all
-from seqjax.errors import UserError
+from seqjax.errors import Interrupted, UserError
 from seqjax.files import write_text
 from seqjax.settings import spell
 from seqjax.tasks import Task, find_task
 from seqjax.terminal import count, note
-from seqjax.training import hosts, remote
+from seqjax.training import folder, hosts, remote
 from seqjax.training.workplace import workplace
-
-_DIVERGED = "diverged.txt"
 
 
 def ablate(
@@ -42,9 +41,7 @@ def ablate(
     found, vary, arms, recipe = find_task(task), vary or {}, arms or {}, dict(recipe or {})
     settings, inputs = runs.with_named_inputs(found, settings)
     given = recipe | settings
-    study = AblationConfig(
-        **{name: given[name] for name in AblationConfig.names() if name in given}
-    )
+    study, every = checked_arms(found.config, vary, arms, given)
     if "seed" in settings:
         raise UserError("An ablation counts its seeds from 0. Give --seeds=N, not --seed.")
     if "overwrite" in settings:
@@ -52,7 +49,6 @@ def ablate(
     own = {*AblationConfig.names(), "out", "seed", "overwrite"}
     typed, recipe = ({n: v for n, v in part.items() if n not in own} for part in (settings, recipe))
 
-    every = list_arms(vary, arms, study.one_at_a_time)
     plan = hosts.together(lambda: make_plan(found, every, typed, recipe, inputs))
     for line in [*plan.notes, *plan.skipped]:
         note(line)
@@ -62,12 +58,20 @@ def ablate(
         return None
     out = str(given.get("out") or "")
     with workplace(out, f"ablate-{task}") as path:
-        if hosts.gathered((path / "config.json").exists())[0]:
-            raise UserError(f"--out={out} is a single run. Give another folder.")
-        _train_missing(found, plan, study, path)
+        place = remote.shown(out, path)
+        hosts.together(lambda: require_place_for_results(path, out))
+        hosts.together(lambda: [_stored(checked, study.seeds, path) for checked in plan.arms])
+        again = f"Carry on with the same command and --out={shlex.quote(hosts.gathered(place)[0])}"
+        try:
+            _train_missing(found, plan, study, path, place)
+        except KeyboardInterrupt as error:
+            number = getattr(error, "signal_number", signal.SIGINT)
+            raise Interrupted(f"Stopped. {again}", number) from None
+        except OSError as error:
+            raise OSError(f"{error} {again}") from error
         if hosts.index():
             return None
-        results = Results([_outcome(checked, study.seeds, path) for checked in plan.arms], path)
+        results = Results([_stored(c, study.seeds, path) for c in plan.arms], path, place)
         command = _command(task, recipe | typed, vary, arms, study)
         results.write(f"seqjax ablate {task}", [*plan.notes, *plan.skipped], command)
     return results
@@ -79,20 +83,20 @@ def _run_folders(checked: Checked, seeds: int, path: Path) -> list[Path]:
     return [home / f"seed{seed}" for seed in range(seeds)]
 
 
-def _train_missing(task: Task, plan: Plan, study: AblationConfig, path: Path) -> None:
+def _train_missing(task: Task, plan: Plan, study: AblationConfig, path: Path, place: str) -> None:
     every = {
         dataclasses.replace(checked.config, seed=seed, out=str(out)): checked.arm.name
         for checked in plan.arms
         for seed, out in enumerate(_run_folders(checked, study.seeds, path))
     }
-    ended = [any(Path(c.out, name).exists() for name in ("metrics.json", _DIVERGED)) for c in every]
+    ended = [any(Path(c.out, name).exists() for name in ("metrics.json", DIVERGED)) for c in every]
     ended = hosts.gathered(ended)[0]
     missing = {c: every[c] for c, has_ended in zip(every, ended, strict=True) if not has_ended}
-    note(f"{count(len(every), 'run')}, {len(missing):,} to train, in {path}")
+    note(f"{count(len(every), 'run')}, {len(missing):,} to train, in {place}")
     run = functools.partial(run_all, task, sources=plan.sources, workers=study.workers)
     for done, (config, failure) in enumerate(among_hosts(list(missing), run), 1):
         if failure:
-            write_text(Path(config.out) / _DIVERGED, failure + "\n")
+            write_text(Path(config.out) / DIVERGED, failure + "\n")
             ending = "diverged"
         else:
             metrics = runs.Run(config.out).metrics
@@ -102,12 +106,16 @@ def _train_missing(task: Task, plan: Plan, study: AblationConfig, path: Path) ->
         remote.push(Path(config.out))
 
 
-def _outcome(checked: Checked, seeds: int, path: Path) -> Outcome:
-    every = [runs.Run(out) for out in _run_folders(checked, seeds, path)]
-    diverged = [run.config.seed for run in every if not run.finished]
-    return Outcome(
-        checked.arm.name, checked.arm.labels, [run for run in every if run.finished], diverged
-    )
+def _stored(checked: Checked, seeds: int, path: Path) -> ArmRuns:
+    """The arm's runs so far. The fingerprint does not show a default that has changed since."""
+    folders = _run_folders(checked, seeds, path)
+    every = [runs.Run(out) for out in folders if (out / "config.json").exists()]
+    for run in every:
+        if change := folder.difference(run.record, checked.record, but="seed"):
+            raise UserError(
+                f"{run.path} has other {change} than its arm. Remove it, and run again."
+            )
+    return ArmRuns.of(checked.arm.name, checked.arm.labels, every)
 
 
 def _command(

@@ -67,10 +67,7 @@ def run_all(
                 feed(worker)
                 yield config, failure
     except loky.BrokenProcessPool as error:
-        raise OSError(
-            "A worker was killed, perhaps for want of memory. Run the command again to carry on, "
-            "with fewer --workers if it happens again."
-        ) from error
+        raise OSError("A worker was killed. If memory ran out, give fewer --workers.") from error
     finally:
         for pool in pools:
             pool.shutdown(kill_workers=True)
@@ -120,7 +117,8 @@ def _places(workers: int | None, jobs: int) -> list[tuple[list[int], dict[str, s
         return []
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
     count = min(workers or loky.cpu_count(), jobs)
-    each = {"JAX_NUM_CPU_DEVICES": str(max(loky.cpu_count() // count, 1)), **_ONE_THREAD}
+    share = str(np.clip(loky.cpu_count() // count, 1, machine.MOST_CPU_DEVICES))
+    each = {"JAX_NUM_CPU_DEVICES": os.environ.get("JAX_NUM_CPU_DEVICES", share), **_ONE_THREAD}
     # Pinning pays only when the cores are ours alone, rather than a quota on a larger machine.
     pinned = count <= len(cores) == loky.cpu_count()
     return [(cores[index::count] if pinned else [], each) for index in range(count)]

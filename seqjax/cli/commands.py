@@ -64,8 +64,7 @@ class EvaluateFlags(SearchConfig, SidesConfig, UseFlags):
 
 
 def train(task: Task, parsed: Parsed) -> None:
-    for stray in parsed.positional:
-        raise UserError(f"Unexpected argument {stray}. Give a file as --data=FILE.")
+    parsed.require_only_flags()
     config, dropped = task.config.create(parsed.typed, parsed.recipe)
     for name, reason in dropped.items():
         note(f"Dropped --{name} of the flag file: it has no effect with {reason}.")
@@ -116,8 +115,9 @@ def _open(parsed: Parsed, flags: OpenFlags) -> Any:
 
 
 def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
+    records = [f"{run}/{name}.json" for run in parsed.positional for name in ("config", "metrics")]
     for output in filter(None, outputs):
-        require_writable(output, *paths_in(flags.data))
+        require_writable(output, *paths_in(flags.data), *records)
     given = {*parsed.typed, *parsed.recipe} - {"data", "model", "out"}
     return {name: getattr(flags, name) for name in given}
 
@@ -136,4 +136,4 @@ def _show(run: Any) -> None:
         return
     print(run.table().text())
     written = [name for name in (*run.task.results, "report.html") if (run.path / name).exists()]
-    note("Wrote " + " and ".join(f"{run.place.rstrip('/')}/{name}" for name in written))
+    note("Wrote " + " and ".join(f"{run.place}/{name}" for name in written))

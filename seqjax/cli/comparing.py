@@ -4,7 +4,7 @@ import dataclasses
 import shlex
 from typing import Any
 
-from seqjax.ablation.config import AblationConfig
+from seqjax.ablation.config import AblationConfig, checked_arms
 from seqjax.cli.commands import start_jax
 from seqjax.cli.flags import Parsed, parse
 from seqjax.errors import UserError
@@ -33,11 +33,22 @@ class ReportFlags(Settings):
 
 
 def ablate(task: Task, parsed: Parsed) -> None:
+    arguments = ablation_arguments(task, parsed)
+    start_jax(parsed)
+    from seqjax.ablation import study
+
+    if results := study.ablate(task.name, **arguments):
+        _show(results)
+
+
+def ablation_arguments(task: Task, parsed: Parsed) -> dict[str, Any]:
+    """What `ablate` takes in Python, once each value has been checked by itself."""
+    parsed.require_only_flags("Put an arm's flags in quotes.")
     given = parsed.recipe | parsed.typed
     vary: dict[str, list[str]] = {}
     for text in given.get("vary", []):
         name, _, values = text.partition("=")
-        vary.setdefault(name.lstrip("-"), []).extend(split_list(values))
+        vary.setdefault(name.lstrip("-"), []).extend(split_list(values, keep_empty=True))
     arms: dict[str, dict[str, Any]] = {}
     for text in given.get("arm", []):
         name, flags = parse_arm(task, text)
@@ -46,11 +57,8 @@ def ablate(task: Task, parsed: Parsed) -> None:
     typed, recipe = (
         {n: v for n, v in part.items() if n not in ("vary", "arm")} for part in parsed[:2]
     )
-    start_jax(parsed)
-    from seqjax.ablation import study
-
-    if results := study.ablate(task.name, vary=vary, arms=arms, recipe=recipe, **typed):
-        _show(results)
+    checked_arms(task.config, vary, arms, recipe | typed)
+    return {"vary": vary, "arms": arms, "recipe": recipe, **typed}
 
 
 def report(parsed: Parsed) -> None:
@@ -82,4 +90,4 @@ def parse_arm(task: Task, text: str) -> tuple[str, dict[str, Any]]:
 
 def _show(results: Any) -> None:
     print(results)
-    note(f"Wrote report.html, results.csv, results.md and results.tex in {results.path}")
+    note(f"Wrote report.html, results.csv, results.md and results.tex in {results.place}")

@@ -27,6 +27,10 @@ class Parsed(NamedTuple):
         typed, recipe = ({n: part[n] for n in part if n not in machine} for part in self[:2])
         return Parsed(typed, recipe, self.positional, machine)
 
+    def require_only_flags(self, advice: str = "Give a file as --data=FILE.") -> None:
+        if self.positional:
+            raise UserError(f"Unexpected argument {self.positional[0]}. {advice}")
+
 
 def parse(arguments: Sequence[str], *groups: type[Settings]) -> Parsed:
     """The last value of a flag wins, wherever it stands. Repeatable flags keep every value."""
@@ -62,6 +66,6 @@ def _parse(
         raise UserError(f"There is no flag --{error.flagname}.{near} See --help.") from error
     except flags.CantOpenFlagFileError as error:
         raise UserError(f"Could not open the flag file: {error.__context__}") from error
-    except (flags.Error, UnicodeError) as error:
+    except (flags.Error, ValueError) as error:
         raise UserError(str(error)) from error
     return {name: registry[name].value for name in registry if registry[name].present}, positional

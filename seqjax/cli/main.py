@@ -119,9 +119,5 @@ def _ablate(name: str = "", *arguments: str) -> None:
     if not name or name.startswith("-"):
         raise UserError(f"Name the task first, as in: seqjax ablate {next(iter(TASKS))} --vary=...")
     task = find_task(name)
-    parsed = parse(arguments, task.config, comparing.AblateFlags, MachineConfig).apart(
-        MachineConfig
-    )
-    for stray in parsed.positional:
-        raise UserError(f"Unexpected argument {stray}. Put an arm's flags in quotes.")
-    comparing.ablate(task, parsed)
+    parsed = parse(arguments, task.config, comparing.AblateFlags, MachineConfig)
+    comparing.ablate(task, parsed.apart(MachineConfig))

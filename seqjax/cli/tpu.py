@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from seqjax.cells.config import is_own_cell
-from seqjax.cli.comparing import AblateFlags, parse_arm
+from seqjax.cli.comparing import AblateFlags, ablation_arguments, parse_arm
 from seqjax.cli.flags import parse
 from seqjax.cloud.config import TpuConfig
 from seqjax.cloud.gcloud import Tpu
@@ -37,9 +37,10 @@ def run(arguments: Sequence[str]) -> int:
     parsed = parse(
         rest[len(command) :], task.config, MachineConfig, *[AblateFlags] * is_ablation
     ).apart(MachineConfig)
-    for stray in parsed.positional:
-        raise UserError(f"Unexpected argument {stray}. Give a file as --data=FILE.")
-    if not is_ablation:
+    if is_ablation:
+        ablation_arguments(task, parsed)
+    else:
+        parsed.require_only_flags()
         task.config.create(parsed.typed, parsed.recipe)
     mover, given = _Mover(task), parsed.recipe | parsed.typed
     words = mover.flags(parsed.typed)
@@ -68,7 +69,8 @@ class _Mover:
     def _value(self, name: str, value: str) -> str:
         if name == "vary":
             flag, _, values = value.partition("=")
-            return f"{flag}={spell([self._value(flag.lstrip('-'), v) for v in split_list(values)])}"
+            items = split_list(values, keep_empty=True)
+            return f"{flag}={spell([self._value(flag.lstrip('-'), item) for item in items])}"
         if name == "arm":
             arm, flags = parse_arm(self.task, value)
             return f"{arm}:{shlex.join(self.flags(flags))}"

@@ -57,9 +57,8 @@ def run_on(tpu: Tpu, job: Job) -> int:
             tpu.send(f"{scratch}/job.tar.gz", sent)
             unpack = f"rm -rf {home}/{{inputs,new-code,earlier}} && mkdir -p {home}"
             tpu.ssh("all", f"{unpack} && tar -xzf {sent} -C {home} && {worker} install")
-            flags = [f"--out={'run' if is_local else out}", "--device=tpu"] + [
-                "--distributed"
-            ] * several
+            flags = [f"--out={'run' if is_local else out}", "--device=tpu"]
+            flags += ["--distributed"] if several else []
             tpu.ssh("all", f"{worker} start {shlex.join([*job.arguments, *flags])}")
         else:
             note("Attaching to the job that this command started.")

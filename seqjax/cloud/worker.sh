@@ -14,6 +14,13 @@ state)
     echo "seqjax-state $state $(cat command-hash) $(cat status 2>/dev/null)"
     ;;
 install)
+    # Jobs share the code, and a TPU serves one at a time.
+    for lock in ../*/running.lock; do
+        [ ! -e "$lock" ] || flock --nonblock "$lock" true || {
+            echo "Another job is running on this TPU. Wait until it has ended." >&2
+            exit 2
+        }
+    done
     # TPU images may have an older Python than seqjax needs. uv brings its own.
     command -v uv >/dev/null || python3 -m pip install --quiet --user uv
     mkdir -p "$code"

@@ -20,6 +20,7 @@ class Clock:
     unit: Literal["count", "microsecond", "day", "business day", "half month", "month"]
     step: int = 1
     month_end: bool = False
+    first_weekday: bool = False
     # Of half months: their two days, counted from 0. A short month takes its last.
     first_day: int = 0
     second_day: int = 0
@@ -68,16 +69,20 @@ class Clock:
             last_day = _start_of(month + units + 1) - DAY + values % DAY
             same_day = _start_of(month + units) + values - _start_of(month)
             moved = last_day if self.month_end else np.minimum(same_day, last_day)
+            if self.first_weekday:
+                moved = _weekdays_on(_start_of(month + units), 0) + values % DAY
         elif self.unit == "half month":
             month, half = np.divmod(self.position(times).astype(np.int64) + units, 2)
             day = _start_of(month) + DAY * np.where(half, self.second_day, self.first_day)
             moved = np.minimum(day, _start_of(month + 1) - DAY) + values % DAY
         elif self.unit == "business day":
-            days = np.busday_offset((values // DAY).astype("datetime64[D]"), units, "forward")
-            moved = days.astype(np.int64) * DAY + values % DAY
+            moved = _weekdays_on(values, units) + values % DAY
         else:
             moved = values + units * (DAY if self.unit == "day" else 1)
         return dataclasses.replace(times, values=np.where(steps == 0, values, moved))
+
+    def shown(self, times: Times, timezone: str) -> pd.Index:
+        return times.shown(timezone, by_wall=self.unit != "microsecond")
 
 
 def infer_clock(times: Times, same_series: np.ndarray) -> Clock:
@@ -97,11 +102,12 @@ def infer_clock(times: Times, same_series: np.ndarray) -> Clock:
     # Months differ in length. Every four weeks, or every thirty days, does not.
     constant = len(gaps) > 5 and np.mean(gaps == step) > 0.9
     if months and abs(step - months * YEAR / 12) < 4 * DAY and not constant:
-        return Clock("month", months, _on_month_ends(times.values))
+        return Clock(
+            "month", months, _on_month_ends(times.values), _on_first_weekdays(times.values)
+        )
     if step % DAY:
         return Clock("microsecond", step)
-    weekdays = (times.values // DAY + 3) % 7
-    if step == DAY and weekdays.max() < 5 and gaps.max() > 2 * DAY:
+    if step == DAY and _on_weekdays(times.values) and gaps.max() > 2 * DAY:
         return Clock("business day")
     return Clock("day", step // DAY)
 
@@ -129,6 +135,22 @@ def _on_month_ends(values: np.ndarray) -> bool:
     days_left = (_start_of(month + 1) - 1 - values) // DAY
     same_day = np.ptp(_days_of_month(values)) == 0
     return bool(days_left.max() == 0 or days_left.max() < 4 and not same_day)
+
+
+def _on_first_weekdays(values: np.ndarray) -> bool:
+    """Or a day or two later, after a holiday."""
+    days = _days_of_month(values)
+    return bool(days.min() == 0 < days.max() < 5) and _on_weekdays(values)
+
+
+def _on_weekdays(values: np.ndarray) -> bool:
+    return bool(((values // DAY + 3) % 7).max() < 5)
+
+
+def _weekdays_on(values: np.ndarray, count: np.ndarray | int) -> np.ndarray:
+    """The start of the day that many weekdays later. A weekend counts as the next Monday."""
+    days = np.busday_offset((values // DAY).astype("datetime64[D]"), count, "forward")
+    return days.astype(np.int64) * DAY
 
 
 def _days_of_month(values: np.ndarray) -> np.ndarray:

@@ -28,7 +28,9 @@ class SplitConfig(Settings):
 
     def check(self) -> None:
         super().check()
-        if self.split is not None and (len(self.split) > 3 or abs(sum(self.split) - 1) > 0.011):
+        if self.split is not None and (
+            len(self.split) not in (2, 3) or abs(sum(self.split) - 1) > 0.011
+        ):
             raise UserError(
                 f"--split={spell(self.split)}: give fractions that sum to 1, as in 0.8,0.1,0.1."
             )

@@ -135,7 +135,9 @@ def _looks_numeric(cell: str) -> bool:
     month = re.fullmatch(
         r"(?i)(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*[- \d,]+\d", cell
     )
-    return bool(month or re.match(r"[-+.,]?\d+(?:$|[-/.:,年TeE])", numbers.bare(cell)))
+    return bool(
+        month or re.match(r"[-+.,]?\d+(?:$|[-/.:,年TeE]|Q\d|[A-Za-z]{3}\d\d)", numbers.bare(cell))
+    )
 
 
 def _is_like_the_rest(first: list[str], *rest: list[str]) -> bool:

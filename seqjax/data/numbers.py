@@ -1,7 +1,7 @@
 """Numbers as people write them: 1,234.5 or 1.234,5 or (12) or 12 % or ฿1 200."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,8 @@ MISSING += ("-", "--", "–", "—", "?", ".", "..", "...", "#div/0!", "#value!"
 ASCII_DIGITS = str.maketrans(
     "๐๑๒๓๔๕๖๗๘๙０１２３４５６７８９．，／：－−", "0123456789" * 2 + ".,/:--"
 )
-_DECORATION = re.compile(r"^(?:R\$|US\$|[A-Z]{3}\s)|\s[A-Z]{3}$|[$€£¥￥฿₹₩元%'’\s]|บาท")
+_CURRENCY = "(?!JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]{3}"
+_DECORATION = re.compile(rf"^(?:R\$|US\$|{_CURRENCY}\s)|\s{_CURRENCY}$|[$€£¥￥฿₹₩元%'’\s]|บาท")
 _PATTERNS = {
     ".": re.compile(
         r"[-+]?(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?"
@@ -52,14 +53,15 @@ def readings(cell: str) -> list[str]:
     return [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text)]
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that most of the telling cells use. 1,5 tells; 1,500 does not."""
+def decimal_mark(cells: Sequence[str]) -> str | None:
+    """The mark that most of the telling cells use. 1,5 tells; 1,500 does not. A very few that
+    tell among many that do not may be slips."""
     votes = [marks[0] for cell in cells if len(marks := readings(cell)) == 1]
-    return max(".,", key=votes.count) if votes else None
+    return max(".,", key=votes.count) if 30 * len(votes) > sum(map(is_ambiguous, cells)) else None
 
 
 def is_ambiguous(cell: str) -> bool:
-    return len(readings(cell)) == 2 and any(mark in cell for mark in ".,")
+    return ("." in cell or "," in cell) and len(readings(cell)) == 2
 
 
 def parse_numbers(cells: pd.Index, decimal: str) -> np.ndarray:

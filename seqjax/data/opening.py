@@ -20,6 +20,8 @@ _BROKEN = EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.e
 
 def kind_of(path: Path) -> str:
     """The suffix that says what is inside: .csv for sales.CSV.gz."""
+    if path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
+        path = Path(_only_member(path))
     suffixes = [suffix.lower() for suffix in path.suffixes]
     return next((s for s in reversed(suffixes) if s not in (*_COMPRESSIONS, ".zip")), "")
 
@@ -28,12 +30,15 @@ def opened(path: Path) -> IO[bytes]:
     if path.suffix.lower() != ".zip":
         return _COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
     with zipfile.ZipFile(path) as archive:
+        return archive.open(_only_member(path))
+
+
+def _only_member(path: Path) -> str:
+    with zipfile.ZipFile(path) as archive:
         names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-        if len(names) != 1:
-            raise UserError(
-                f"{path.name} holds {len(names)} files. Unpack it and give one of them."
-            )
-        return archive.open(names[0])
+    if len(names) != 1:
+        raise UserError(f"{path.name} holds {len(names)} files. Unpack it and give one of them.")
+    return names[0]
 
 
 def codec(encoding: str) -> str:

@@ -8,11 +8,10 @@ import hashlib
 import json
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 import pyarrow.json
 
@@ -28,7 +27,8 @@ from seqjax.data.opening import (
     require_text,
 )
 from seqjax.data.sources import locate
-from seqjax.data.tables import Table
+from seqjax.data.tables import Table, plain_name
+from seqjax.data.tidying import tidied
 from seqjax.errors import UserError
 from seqjax.files import digest
 
@@ -38,22 +38,28 @@ _JSON = (".jsonl", ".ndjson", ".json")
 _PARQUET = (".parquet", ".pq")
 KINDS = (".csv", ".tsv", ".tab", *_JSON, *_PARQUET, *_WORKBOOKS)
 _MARKS = {"point": ".", "comma": ","}
-_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|average|mean|รวม\S*|合计|总计):?")
 _ESCAPES = re.compile(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<half>\\ud[89a-f]..)")
+# With this for a decimal mark, pandas converts only whole numbers.
+_NO_MARK = "\x01"
 _HEAD_BYTES = 1 << 19
 _ROWS_AT_A_TIME = 50_000
 
 
 def read_table(
-    data: Data, encoding: str = "utf-8", decimal: str | None = None, prose: bool = False
+    data: Data,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    prose: bool = False,
+    keys: Sequence[str] = (),
 ) -> Table:
     """Reads a file, a named data set or a DataFrame. `decimal` is point, comma or None.
 
-    `prose` says that cells hold running text, with its stray quotes and any word in any row.
+    `prose` says that cells hold running text, with its stray quotes and any word in any row. `keys`
+    are columns whose digits are names, and keep their leading zeros.
     """
     mark = _MARKS.get(decimal or "")
     if isinstance(data, pd.DataFrame):
-        table = _tidied(
+        table = tidied(
             Table(_numbered(_with_named_index(data), 0), "the DataFrame", "", mark or "."), prose
         )
         content = pd.util.hash_pandas_object(table.frame, index=False).to_numpy().tobytes()
@@ -63,17 +69,17 @@ def read_table(
     name = Path(data).name
     try:
         with explaining(name, encoding):
-            frame, mark, notes = _read(path, encoding, mark, prose)
+            frame, mark, notes = _read(path, encoding, mark, prose, keys)
     except UserError:
         raise
     except Exception as error:  # Each format's library has its own kinds.
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
         raise UserError(f"{name} is not a well-formed table of its kind: {reason[:200]}") from error
-    return _tidied(Table(frame, name, digest(path), mark, tuple(notes)), prose)
+    return tidied(Table(frame, name, digest(path), mark, tuple(notes)), prose)
 
 
 def _read(
-    path: Path, encoding: str, mark: str | None, prose: bool
+    path: Path, encoding: str, mark: str | None, prose: bool, keys: Sequence[str]
 ) -> tuple[pd.DataFrame, str | None, list[str]]:
     kind = kind_of(path)
     if kind in _PARQUET:
@@ -85,7 +91,7 @@ def _read(
         frame = _typed_json_lines(path) if prose and encoding == "utf-8" else None
         frame = _read_json(read_text(path, encoding), path.name) if frame is None else frame
         return _numbered(frame, 1), mark or ".", []
-    return _read_delimited(path, codec(encoding), mark, prose)
+    return _read_delimited(path, codec(encoding), mark, prose, keys)
 
 
 def _typed_json_lines(path: Path) -> pd.DataFrame | None:
@@ -114,7 +120,7 @@ def _read_json(text: str, name: str) -> pd.DataFrame:
 
 
 def _read_delimited(
-    path: Path, encoding: str, mark: str | None, prose: bool
+    path: Path, encoding: str, mark: str | None, prose: bool, keys: Sequence[str]
 ) -> tuple[pd.DataFrame, str | None, list[str]]:
     with opened(path) as file:
         head = codecs.getincrementaldecoder(encoding)().decode(file.read(_HEAD_BYTES))
@@ -137,7 +143,9 @@ def _read_delimited(
 
     # pandas converts plain numbers. The rest stays text: codes such as 007 or 1.10, a region
     # called NA, months such as 01.2005, and 1.234 while the decimal mark is unknown.
-    def is_plain(cells: list[str]) -> bool:
+    def is_plain(name: str, cells: list[str]) -> bool:
+        if plain_name(name) in map(plain_name, keys) and "".join(cells).isdigit():
+            return False
         unclear = not mark and any(map(numbers.is_ambiguous, cells))
         coded = any(re.fullmatch(r"0\d+", cell) for cell in cells)
         coded |= any(cell + "0" in cells for cell in set(cells) if re.fullmatch(r"\d+\.\d", cell))
@@ -145,7 +153,7 @@ def _read_delimited(
             unclear or coded or dates.are_dotted_months(cells)
         )
 
-    plain = [is_plain(cells) for cells in columns]
+    plain = list(map(is_plain, found.names, columns))
     missing = [case(text) for text in numbers.MISSING for case in (str, str.upper)] + ["NaN"]
     with opened(path) as file, warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
@@ -153,7 +161,7 @@ def _read_delimited(
             file,
             sep=separator,
             quoting=quoting,
-            decimal=mark or ".",
+            decimal=mark or _NO_MARK,
             encoding=encoding,
             skiprows=found.skipped,
             names=range(len(found.names)),
@@ -172,7 +180,11 @@ def _read_delimited(
         frame[column] = frame[column].map(lambda cell: _respelled(cell, mark), na_action="ignore")
     frame.columns = found.names
     notes = found.notes + (["decimal commas"] if mark == "," else [])
-    return _numbered(frame, found.skipped + 1), mark, notes
+    frame = _numbered(frame, found.skipped + 1)
+    if not prose and frame.shape[1] == 1 and frame.isna().any(axis=None):
+        lines = read_text(path, encoding).split("\n")
+        frame = frame[~frame.index.isin([n for n, line in enumerate(lines, 1) if not line.strip()])]
+    return frame, mark, notes
 
 
 def _joined(pieces: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -189,7 +201,7 @@ def _joined(pieces: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _respelled(cell: object, mark: str | None) -> str:
-    return cell if isinstance(cell, str) else str(cell).replace(".", mark or ".")
+    return cell if isinstance(cell, str) else str(cell).removesuffix(".0").replace(".", mark or ".")
 
 
 def _read_workbook(path: Path, prose: bool) -> tuple[pd.DataFrame, list[str]]:
@@ -216,45 +228,3 @@ def _with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _numbered(frame: pd.DataFrame, first: int) -> pd.DataFrame:
     return frame.set_axis(pd.RangeIndex(first, first + len(frame)))
-
-
-def _tidied(table: Table, prose: bool) -> Table:
-    """Clean names, and no empty rows, nameless empty columns, repeated headers or totals."""
-    frame = table.frame
-    names = [" ".join(str(name).split()) for name in frame.columns]
-    kept = [i for i, name in enumerate(names) if name or frame.iloc[:, i].notna().any()]
-    frame = frame.iloc[:, kept] if len(kept) < len(names) else frame
-    names = [names[i] or f"column_{i + 1}" for i in kept]
-    for name in {name for name in names if names.count(name) > 1}:
-        raise UserError(f"{table.name} has two columns named {name}. Rename one.")
-    frame = frame.set_axis(names, axis=1)
-    texts = [name for name in names if frame[name].dtype.kind == "O"]
-    for name in (name for name in texts if frame[name].dtype == object):
-        if any(isinstance(cell, list | dict | np.ndarray) for cell in frame[name].dropna()[:100]):
-            frame[name] = frame[name].map(str, na_action="ignore")
-    empty = np.ones(len(frame), bool)
-    for name in set(names) - set(texts):
-        empty &= frame[name].isna().to_numpy()
-    # Only rows without a number can be empty or a header, so few texts need a look.
-    cells = frame.loc[empty, texts].astype("str").apply(lambda column: column.str.strip())
-    is_header = (cells == texts).all(axis=1) & (len(texts) == len(names) > 1)
-    useless = empty.copy()
-    useless[empty] = (cells.fillna("") == "").all(axis=1) | is_header
-    notes = table.notes
-    last = np.flatnonzero(~useless)[-3:]
-    if not prose and len(last) and (totals := _totals(frame[texts], last)):
-        useless[totals] = True
-        notes += (f"skipped the total in row {frame.index[totals[0]]}",)
-    if useless.all():
-        raise UserError(f"{table.name} has no rows of data.")
-    return Table(frame, table.name, table.digest, table.decimal, notes).without(useless)
-
-
-def _totals(texts: pd.DataFrame, last_rows: np.ndarray) -> list[int]:
-    """Those of the last rows that have a label such as Total, which no other row has."""
-    return [
-        row
-        for row in last_rows
-        for column, cell in texts.iloc[row].items()
-        if _TOTAL.fullmatch(str(cell).strip()) and (texts[column] == cell).sum() == 1
-    ]

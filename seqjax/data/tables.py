@@ -39,6 +39,9 @@ class Table:
     # The file's decimal mark, if that is known.
     decimal: str | None = "."
     notes: tuple[str, ...] = ()
+    # What columns of text have turned out to be.
+    _numeric: dict[str, bool] = dataclasses.field(default_factory=dict, init=False)
+    _parsed: dict[str, tuple] = dataclasses.field(default_factory=dict, init=False)
 
     @property
     def columns(self) -> list[str]:
@@ -86,16 +89,26 @@ class Table:
         kind = self.frame[column].dtype.kind
         if kind in "fiubMm":
             return kind not in "Mm"
-        sample = self.frame[column].dropna().head(2000).astype(str)
-        cells = [cell for cell in sample if not numbers.is_missing(cell)]
-        readable = [bool(numbers.readings(c)) or c.strip().casefold() in _TRUTH for c in cells]
-        return sum(readable) >= 0.8 * len(cells)
+        if column not in self._numeric:
+            cells = self.frame[column].dropna()
+            # Among 0, a, b and c, the 0 is a category too, however common it is.
+            shares = _share_of_numbers(cells[:2000]), _share_of_numbers(cells.unique()[:200])
+            self._numeric[column] = shares[0] >= 0.8 and shares[1] >= 0.5
+        return self._numeric[column]
 
     def numbers(self, column: str, notes: list[str] | None = None) -> np.ndarray:
         """The column as float64, with NaN where a cell is empty, infinite or only a word."""
         if self.frame[column].dtype.kind in "fiub":
             values = self.frame[column].to_numpy(np.float64, na_value=np.nan)
-            return np.where(np.isinf(values), np.nan, values)
+        else:
+            if column not in self._parsed:
+                self._parsed[column] = self._parse(column)
+            values, remarks = self._parsed[column]
+            if notes is not None:
+                notes += remarks
+        return np.where(np.isinf(values), np.nan, values)
+
+    def _parse(self, column: str) -> tuple[np.ndarray, list[str]]:
         codes, texts = self.labels(column)
         values = numbers.parse_numbers(texts, self._decimal(column, texts, codes))
         words = []
@@ -110,10 +123,9 @@ class Table:
                 )
             elif not numbers.is_missing(text):
                 words.append(code)
-        if words and notes is not None:
-            cells = count(int(np.isin(codes, words).sum()), "word")
-            notes.append(f"{cells} in {column} read as missing ({listing(texts[words], 3)})")
-        return np.append(np.where(np.isinf(values), np.nan, values), np.nan)[codes]
+        cells = count(int(np.isin(codes, words).sum()), "word")
+        remark = f"{cells} in {column} read as missing ({listing(texts[words], 3)})"
+        return np.append(values, np.nan)[codes], [remark] if words else []
 
     def _decimal(self, column: str, texts: pd.Index, codes: np.ndarray) -> str:
         sample = list(texts[:5000])
@@ -128,3 +140,9 @@ class Table:
 
     def _cell(self, column: str, codes: np.ndarray, code: int | np.integer) -> str:
         return f"{self.name}, row {self.row_number(np.argmax(codes == code))}, column {column}"
+
+
+def _share_of_numbers(cells: Iterable[object]) -> float:
+    texts = [text for text in map(str, cells) if not numbers.is_missing(text)]
+    readable = [bool(numbers.readings(t)) or t.strip().casefold() in _TRUTH for t in texts]
+    return sum(readable) / len(texts) if texts else 1

@@ -8,8 +8,9 @@ import pandas as pd
 
 from seqjax.data import dates
 from seqjax.data.tables import Table, plain_name
+from seqjax.errors import UserError
 
-PARTS = {
+DATE_PARTS = {
     "year": ("year", "yr", "yyyy", "ปี", "พ.ศ.", "年", "年份"),
     "quarter": ("quarter", "qtr", "ไตรมาส", "季度"),
     "month": ("month", "mon", "mo", "mnth", "เดือน", "月", "月份"),
@@ -24,7 +25,7 @@ _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?|\d\d\.\d\d\.\d\d"
 
 
 def date_part(column: str) -> str | None:
-    return next((part for part, names in PARTS.items() if plain_name(column) in names), None)
+    return next((part for part, names in DATE_PARTS.items() if plain_name(column) in names), None)
 
 
 def holds_numbers(table: Table, column: str) -> bool:
@@ -75,7 +76,7 @@ def find_time_columns(
         )
     if "year" in parts and len(parts) > 1:
         unneeded = "week" if "day" in parts else None
-        return tuple(parts[part] for part in PARTS if part in parts and part != unneeded)
+        return tuple(parts[part] for part in DATE_PARTS if part in parts and part != unneeded)
     for column in (c for c in candidates if is_named(c) or date_part(c) == "year"):
         # If it cannot be read, an error is better than rows out of order.
         if not table.is_numeric(column) or "date" in plain_name(column) or _is_whole(table, column):
@@ -85,7 +86,10 @@ def find_time_columns(
 
 
 def _is_whole(table: Table, column: str) -> bool:
-    values = table.numbers(column)
+    try:
+        values = table.numbers(column)
+    except UserError:
+        return False
     return not np.isnan(values).all() and (not np.nansum(values % 1) or np.nanmin(values) > 3e8)
 
 

@@ -3,13 +3,14 @@
 import dataclasses
 import re
 import zoneinfo
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from seqjax.data import dates
 from seqjax.data.tables import Table, plain_name
-from seqjax.data.time_columns import PARTS, date_part, holds_clock, holds_numbers
+from seqjax.data.time_columns import DATE_PARTS, date_part, holds_clock, holds_numbers
 from seqjax.errors import UserError
 
 NO_TIME = np.iinfo(np.int64).min
@@ -44,20 +45,31 @@ class Times:
         offsets = None if self.offsets is None else self.offsets[rows]
         return dataclasses.replace(self, values=self.values[rows], offsets=offsets)
 
-    def shown(self, timezone: str = "") -> pd.Index:
-        """The times as a user should see them."""
+    def shown(self, timezone: str = "", by_wall: bool = False) -> pd.Index:
+        """The times as a user should see them. `by_wall` trusts the values, not their offsets."""
         if not self.dated:
             return pd.Index(self.values)
+        wall = pd.DatetimeIndex(self.values.view("datetime64[us]"))
         if self.offsets is None:
-            return pd.DatetimeIndex(self.values.view("datetime64[us]"))
-        utc = pd.DatetimeIndex(self.instants.view("datetime64[us]"), tz="UTC")
-        return utc.tz_convert(timezone or int(self.offsets[-1]) * 60)
+            return wall
+        zone = timezone or int(self.offsets[-1]) * 60
+        if by_wall:
+            return wall.tz_localize(zone, np.ones(len(wall), bool), "shift_forward")
+        return pd.DatetimeIndex(self.instants.view("datetime64[us]"), tz="UTC").tz_convert(zone)
 
 
 def read_times(
-    table: Table, columns: tuple[str, ...], spelling: str | None, timezone: str, strict: bool = True
+    table: Table,
+    columns: tuple[str, ...],
+    spelling: str | None,
+    timezone: str,
+    strict: bool = True,
+    keys: Sequence[str] = (),
 ) -> Times:
-    """NO_TIME marks rows without a time. Unless `strict`, `spelling` only settles a doubt."""
+    """NO_TIME marks rows without a time. Unless `strict`, `spelling` only settles a doubt.
+
+    `keys` are the columns that tell series apart.
+    """
     parts = {date_part(column): column for column in columns}
     if len(columns) > 1 and "year" in parts:
         times = _from_parts(table, columns)
@@ -68,7 +80,7 @@ def read_times(
     if "year" not in parts:
         for column in columns[1:]:
             times = _plus_clock(times, table, column)
-    return _in_zone(times, table, timezone) if timezone and times.dated else times
+    return _in_zone(times, table, timezone, keys) if timezone and times.dated else times
 
 
 def _microseconds(stamps: pd.Series | pd.DatetimeIndex) -> np.ndarray:
@@ -100,6 +112,8 @@ def _from_numbers(table: Table, column: str) -> Times:
         stamps = dates.parse(pd.Series(whole - era).astype("str"), _COMPACT[digits])
         if stamps[present].notna().all():
             return Times(_microseconds(stamps), True)
+        if digits == 6 and (known % 100 <= 53).all():
+            return _from_year_weeks(table, column, whole - era, present)
     for unit, size in _UNIX_UNITS.items():
         if len(known) and 3e14 < known.min() * size <= known.max() * size < 4e15:
             wall = np.where(present, np.nan_to_num(values * size).round().astype(np.int64), NO_TIME)
@@ -121,13 +135,23 @@ def _from_numbers(table: Table, column: str) -> Times:
     return Times(np.where(present, whole, NO_TIME), False)
 
 
+def _from_year_weeks(table: Table, column: str, numbers: np.ndarray, present: np.ndarray) -> Times:
+    stamps = dates.parse(pd.Series(numbers).astype("str") + "-1", "%G%V-%u")
+    for row in np.flatnonzero(present & stamps.isna())[:1]:
+        raise UserError(
+            f"{table.name}, row {table.row_number(row)}, column {column}: {numbers[row]} is "
+            "no month and no ISO week. Correct it, or give --time=none to take the rows in order."
+        )
+    return Times(_microseconds(stamps), True, notes=("times are years and ISO weeks",))
+
+
 def _from_parts(table: Table, columns: tuple[str, ...]) -> Times:
     parts = {"month": np.ones(len(table.frame)), "day": np.ones(len(table.frame))}
     for column in columns:
         part = date_part(column)
         if part is None:
             raise UserError(
-                f"--time: {column} is not a part of a date. Name it as in {', '.join(PARTS)}."
+                f"--time: {column} is not a part of a date. Name it as in {', '.join(DATE_PARTS)}."
             )
         if table.is_numeric(column):
             parts[part] = table.numbers(column)
@@ -165,7 +189,9 @@ def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -
         return _from_stamps(cells.dt.to_timestamp())
     if cells.dtype.kind == "M" and cells.dt.year.median() < 2400:
         return _from_stamps(cells)
-    written = cells.astype("str").str.strip().reset_index(drop=True)
+    # Many series share their times, so each text is read once.
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    written = pd.Series(distinct).astype("str").str.strip()
     if cells.dtype.kind == "f":
         written = written.str.removesuffix(".0")
     if re.search("[ก-๙]", column):  # Under a Thai heading, 1/3/67 is in 2567.
@@ -181,13 +207,14 @@ def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -
         stamps = dates.parse(texts, spelling.removesuffix("%z").strip())
     except (ValueError, re.error) as error:
         raise UserError(f"--time_format={spelling}: {error}") from error
-    values = np.full(len(cells), NO_TIME)
+    values = np.full(len(written), NO_TIME)
     values[present] = _microseconds(stamps)
+    values = values[codes]
     unread = stamps.isna() if offsets is None else stamps.isna() | offsets.isna()
     # Totals and notes under the table have no time. Anywhere else, that is a mistake.
     last = np.flatnonzero(values != NO_TIME).max(initial=-1)
-    for row in stamps.index[unread]:
-        text = written[row]
+    for row in np.flatnonzero(np.isin(codes, stamps.index[unread])):
+        text = written[codes[row]]
         if row <= last or last < 0 or re.match(r"\d+($|[-/.:])", text):
             raise UserError(
                 f"{table.name}, row {table.row_number(row)}, column {column}: {text!r} is not "
@@ -195,7 +222,7 @@ def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -
             )
     minutes = None
     if offsets is not None:
-        minutes = offsets.reindex(written.index).fillna(0).to_numpy(np.int16)
+        minutes = offsets.reindex(written.index).fillna(0).to_numpy(np.int16)[codes]
     return Times(values, True, minutes, spelling, ("Buddhist-era years converted",) * buddhist)
 
 
@@ -240,7 +267,7 @@ def _plus_clock(times: Times, table: Table, column: str) -> Times:
     return dataclasses.replace(times, values=_microseconds(stamps))
 
 
-def _in_zone(times: Times, table: Table, timezone: str) -> Times:
+def _in_zone(times: Times, table: Table, timezone: str, keys: Sequence[str]) -> Times:
     try:
         zone = zoneinfo.ZoneInfo(timezone)
     except (KeyError, ValueError, OSError) as error:
@@ -252,9 +279,10 @@ def _in_zone(times: Times, table: Table, timezone: str) -> Times:
     if times.offsets is not None:
         local = stamps.dt.tz_localize("UTC").dt.tz_convert(zone)
     else:
-        # When the clocks go back an hour comes twice: its rows are summer, then winter time.
-        same = stamps.groupby(stamps)
-        summer = (same.cumcount() % 2 == 0).to_numpy()
+        # When the clocks go back, a series has an hour twice: in summer time, then in winter time.
+        same = stamps.groupby([stamps, *(table.labels(key)[0] for key in keys)])
+        newest_first = np.sign(np.diff(instants[instants != NO_TIME])).sum() < 0
+        summer = (same.cumcount(ascending=not newest_first) % 2 == 0).to_numpy()
         local = stamps.dt.tz_localize(zone, ambiguous=summer, nonexistent="NaT")
         for row in np.flatnonzero(local.isna() & stamps.notna())[:1]:
             raise UserError(

@@ -97,9 +97,9 @@ def _design(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarr
     room = (_MOST_INPUTS - own[0].size) // max(geometry.past - geometry.targets, 1)
     others = recent(slice(geometry.targets, geometry.past), room)
     known = values[origins, geometry.past :]
-    ahead = values[:, geometry.past : geometry.past + geometry.future][
-        geometry.target_rows(origins)
-    ]
+    stride = len(geometry.steps) * geometry.future // _MOST_INPUTS + 1
+    coming = geometry.target_rows(origins)[:, ::stride]
+    ahead = values[:, geometry.past : geometry.past + geometry.future][coming]
     if apart:
         own = separate_targets(own)
         others, known, ahead = (

@@ -108,7 +108,7 @@ def fit_column(name: str, grid: Grid, training: np.ndarray, config: ForecastConf
     values = values[~np.isnan(values)]
     markers = _markers(values)
     values = values[~np.isin(values, markers)]
-    is_tick = name not in config.target and 0 < len(values) == (values == 1).sum() < training.sum()
+    is_tick = name not in config.target and (values == 1).all() and len(values) < training.sum()
     if not len(values):
         raise UserError(f"{grid.table.name}: {name} has no values in the training rows.")
     logged = config.log and name in config.target

@@ -6,6 +6,7 @@ import hashlib
 import numpy as np
 
 from seqjax.data.clock import Clock
+from seqjax.data.config import PARTS
 from seqjax.data.memory import release_memory
 from seqjax.data.reading import Data, read_table
 from seqjax.data.tables import Table
@@ -19,7 +20,7 @@ from seqjax.forecast.dataset import Dataset, build_dataset
 from seqjax.forecast.fitted import Fitted, probe
 from seqjax.forecast.panel import Grid, Panel, arrange
 from seqjax.forecast.scales import Scale
-from seqjax.forecast.windows import PARTS, Geometry, origins_between, split_bounds
+from seqjax.forecast.windows import Geometry, origins_between, split_bounds
 from seqjax.settings import spell
 from seqjax.terminal import count
 from seqjax.training.room import require_room, stack_size
@@ -66,7 +67,7 @@ class Problem:
 
 
 def read(config: ForecastConfig, data: Data) -> Table:
-    return read_table(data, config.encoding, config.decimal)
+    return read_table(data, config.encoding, config.decimal, keys=config.series)
 
 
 def prepare(config: ForecastConfig, table: Table) -> Problem:
@@ -82,7 +83,7 @@ def prepare(config: ForecastConfig, table: Table) -> Problem:
     config = config.filled(features=())
     assert config.lookback and config.horizon and config.features is not None
     sizes = Geometry(config.lookback, config.horizon, config.sampling_rate)
-    _require_room(config, table, sizes, bounds)
+    _require_rows(config, table, sizes, bounds)
 
     grid = panel.grid(ahead=sizes.reach)
     del panel
@@ -162,7 +163,7 @@ def _panel(config: ForecastConfig, table: Table, clock: Clock | None, notes: lis
     times = None
     if config.time:
         times = read_times(
-            table, config.time, config.time_format, config.timezone, strict=not clock
+            table, config.time, config.time_format, config.timezone, not clock, config.series
         )
         notes += times.notes
         release_memory()
@@ -175,7 +176,7 @@ def _panel(config: ForecastConfig, table: Table, clock: Clock | None, notes: lis
     return arrange(table, times, config.series, config.target, compared, clock, notes)
 
 
-def _require_room(
+def _require_rows(
     config: ForecastConfig, table: Table, sizes: Geometry, bounds: np.ndarray
 ) -> None:
     lengths = np.diff(bounds, axis=0).max(axis=1)

@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float, Int
 
 from seqjax.data.clock import Clock
@@ -42,6 +43,9 @@ class Dataset:
     def windows(self, origins: np.ndarray) -> Window:
         steps = np.arange(1 - self.geometry.lookback, self.geometry.horizon + 1)
         return self.geometry.cut(self.resident, self.rows(origins, steps))
+
+    def times_at(self, rows: np.ndarray) -> pd.Index:
+        return self.clock.shown(self.times.take(rows), self.config.timezone)
 
     def blocks(self, origins: np.ndarray) -> list[np.ndarray]:
         """The origins in pieces whose windows are small enough to cut out together."""
@@ -93,11 +97,12 @@ def build_dataset(
     for column in columns:
         block, present = column.encode(grid, notes)
         values[:, at : at + block.shape[1]] = block
-        observed[:, at : at + block.shape[1]] = present[:, None]
-        if isinstance(column, Number):
-            units[:, at : at + 1] = column.scale.unit[:, None]
         if column.name in config.future:
             foreseen &= present
+        else:
+            observed[:, at : at + block.shape[1]] = present[:, None]
+            if isinstance(column, Number):
+                units[:, at] = column.scale.unit
         at += block.shape[1]
         release_memory()
     for index, wave in enumerate(calendar_features(grid.times, cycles)):

@@ -22,7 +22,7 @@ def calibrate(forecaster: Forecaster, dataset: Dataset, origins: np.ndarray) -> 
     errors = np.ma.masked_invalid(np.concatenate(misses))
     # Each step has its own width, but all share one shape: a small file has few windows a step.
     widths = np.ma.filled(abs(errors).mean(axis=0), abs(errors).mean()).clip(1e-12)
-    pooled = [(errors / widths)[..., target].compressed() for target in range(errors.shape[-1])]
+    pooled = [target.compressed() for target in (errors / widths).transpose(2, 0, 1)]
     shapes = [np.quantile(p if len(p) else [0.0], dataset.config.quantiles) for p in pooled]
     return np.stack(shapes, axis=-1)[:, None] * widths
 

@@ -42,7 +42,7 @@ def backtest_table(
 ) -> pd.DataFrame:
     """Each window's forecast, with its origin, its step and what was then measured."""
     table, geometry = _table(forecaster, dataset, origins, multiples), dataset.geometry
-    times = dataset.times.take(origins.repeat(len(geometry.steps))).shown(dataset.config.timezone)
+    times = dataset.times_at(origins.repeat(len(geometry.steps)))
     place = len(dataset.config.series)
     table.insert(place, _unused("forecast_origin", table), times)
     table.insert(place + 1, _unused("step", table), np.tile(geometry.steps, len(origins)))
@@ -62,7 +62,7 @@ def _table(
     table = pd.DataFrame(names, columns=list(config.series))
     time = config.time[0] if config.time and len(config.time) == 1 else "time"
     values = {target: point[..., i].ravel() for i, target in enumerate(config.target)}
-    table[_unused(time, [*table, *values])] = dataset.times.take(rows).shown(config.timezone)
+    table[_unused(time, [*table, *values])] = dataset.times_at(rows)
     if multiples is not None:
         quantiles = quantiles_of(dataset, point, spread, multiples)
         for i, target in enumerate(config.target):

@@ -108,6 +108,8 @@ def arrange(
             series, names = merged, fewer
     if times is None:
         times = Times(pd.Series(series).groupby(series).cumcount().to_numpy() + 1, dated=False)
+        if empty := table.row_number(-1) - table.row_number(0) + 1 - len(series):
+            notes.append(f"{count(empty, 'empty row')} skipped, and not counted as steps")
     measured = np.any([~np.isnan(table.numbers(target)) for target in targets], axis=0)
     rows = np.flatnonzero((times.values != NO_TIME) & (series >= 0))
     if len(rows) < len(series):

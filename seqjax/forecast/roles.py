@@ -99,10 +99,13 @@ def _objection(grid: Grid, column: str, training: np.ndarray) -> str:
     if is_counter(table, column):
         return "a row counter"
     numeric = table.is_numeric(column)
-    values = grid.numbers(column)[in_file] if numeric else grid.labels(column)[0][in_file]
+    try:
+        values = grid.numbers(column)[in_file] if numeric else grid.labels(column)[0][in_file]
+    except UserError as error:
+        raise UserError(f"{error} Or name the columns to use with --features.") from error
     present = values[~np.isnan(values)] if numeric else values
     # An empty text is a category of its own, as on the days that are no holiday.
-    if len(present) < len(values) / 2 or not numeric and (values >= 0).sum() < 3:
+    if len(present) < max(len(values) / 2, 1) or not numeric and (values >= 0).sum() < 3:
         return "mostly empty"
     if present.min() == present.max():
         return "constant"

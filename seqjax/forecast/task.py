@@ -64,6 +64,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
     if multiples is not None:
         write_json(folder / "intervals.json", multiples.tolist())
     name = deciding_score(dataset)
+    last_step = f"last_step_{name}"
     scores = {p: score(forecaster, dataset, origins[p], seasonal[p], multiples) for p in HELD_OUT}
     figures = summary.figures(
         problem, forecaster, multiples, {config.model: scores["test"]} | baselines["test"]
@@ -75,7 +76,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
         scores=scores,
         baselines=baselines,
         baselines_are_models=True,
-        ranked_by=[name, f"last_step_{name}"][config.strategy == "single" :],
+        ranked_by=[last_step] if config.strategy == "single" else [name, last_step],
         scored_on=problem.scored_on,
         parameters=parameters,
         position=position,

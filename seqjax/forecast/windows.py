@@ -10,8 +10,6 @@ from seqjax.errors import UserError
 from seqjax.forecast.config import parse_split
 from seqjax.settings import spell
 
-PARTS = ("train", "valid", "test")
-
 
 class Resident(NamedTuple):
     """All series end to end, scaled, with gaps filled from the past."""
@@ -100,10 +98,10 @@ def split_bounds(split: tuple[str, ...], lengths: np.ndarray) -> Int[np.ndarray,
     """Where each series' three parts begin, and where the last ends."""
     parts = parse_split(split)
     given = sum(part or 0 for part in parts)
-    if given < 2 and not all(isinstance(part, int | None) for part in parts):
+    if not all(isinstance(part, int | None) for part in parts):
         shares = np.cumsum([0, *(1 - given if part is None else part for part in parts)])
         return np.floor(np.outer(shares / shares[-1], lengths) + 1e-6).astype(np.int64)
-    if None not in parts and given == 100 < lengths.min():
+    if None not in parts and given == 100 < lengths.max():
         raise UserError(
             f"--split={spell(split)} counts rows. For percentages, write 0.7,0.15,0.15."
         )

@@ -26,3 +26,7 @@ def write_page(
 def _template() -> jinja2.Template:
     loader = jinja2.PackageLoader("seqjax.report", "")
     return jinja2.Environment(loader=loader, autoescape=True).get_template("page.html")
+
+
+def is_own_page(path: Path) -> bool:
+    return path.is_file() and b"<title>seqjax " in path.read_bytes()

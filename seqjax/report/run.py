@@ -38,7 +38,10 @@ def score_table(model: str, metrics: dict[str, Any], shown: Sequence[str]) -> Ta
     verdict = f"{model} is the best of these on validation data."
     if best != model:
         verdict = f"{best} beats {model} on validation data."
-        verdict += f" To use it, give --model={best}." * metrics.get("baselines_are_models", True)
+        verdict += (
+            f" To use it, give --model={best}." if metrics.get("baselines_are_models") else ""
+        )
+    # The earliest runs have no remarks.
     notes = [*metrics.get("remarks", []), *[verdict] * (len(valid) > 1)]
     return Table(["model", *(heading for heading, _, _ in columns)], rows, notes=notes)
 

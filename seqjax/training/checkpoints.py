@@ -1,7 +1,6 @@
 """Everything that a resume needs, saved and restored through Orbax."""
 
 import dataclasses
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from seqjax.errors import Unfinished, UserError
+from seqjax.files import remove
 from seqjax.terminal import note
 from seqjax.training import devices, hosts, remote
 
@@ -60,7 +60,7 @@ def save(folder: Path, snapshot: Snapshot) -> None:
 
 def keep_only(folder: Path, newest: int) -> None:
     for other in set(folder.absolute().iterdir()) - set(_whole(folder)[-newest:]):
-        shutil.rmtree(other) if other.is_dir() else other.unlink()
+        remove(other)
 
 
 def restore(folder: Path, like: Snapshot) -> Snapshot | None:
@@ -110,7 +110,7 @@ def _read_or_spare(folder: Path) -> Snapshot | None:
         if len(whole := _whole(folder)) < 2:
             raise
     note(f"The checkpoint {whole[-1]} is damaged, so training goes on from the one before.")
-    shutil.rmtree(whole[-1])
+    remove(whole[-1])
     return _read(folder)
 
 

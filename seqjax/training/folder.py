@@ -4,8 +4,7 @@ import dataclasses
 import datetime
 import importlib.metadata
 import itertools
-import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import filelock
 
 from seqjax import __version__
 from seqjax.errors import UserError, listing
-from seqjax.files import read_json, write_json
+from seqjax.files import read_json, remove, write_json
 from seqjax.settings import spell
 from seqjax.training.config import RunConfig
 
@@ -81,33 +80,38 @@ def claim(
     record: dict[str, Any],
     machine: dict[str, Any],
     overwrite: bool,
-    files: Iterable[str],
+    files_of: Callable[[str], Iterable[str]],
 ) -> None:
-    """Readies a locked folder for this run, which also writes `files`. Others' files are safe."""
-    ours = [path / name for name in (*_FILES, *files, "config.json") if (path / name).exists()]
-    if ours:
-        try:
-            before = read_record(path)
-        except UserError as error:
-            names = listing(file.name for file in ours)
-            raise UserError(f"{path} is not a run, yet has {names}. Give another --out.") from error
-        if not overwrite:
-            return _require_same(path, identity(before), record)
-    for file in ours:
-        shutil.rmtree(file) if file.is_dir() else file.unlink()
-    versions = {"seqjax": __version__} | {
-        name: importlib.metadata.version(name) for name in _LIBRARIES
-    }
-    return write_json(path / "config.json", {**record, "versions": versions, "devices": machine})
+    """Readies a locked folder for this run. `files_of` gives the names that a task writes there.
+    Others' files are safe."""
 
+    def present(task: str) -> list[str]:
+        names = (*_FILES, *files_of(task), "config.json")
+        return [name for name in names if (path / name).exists()]
 
-def _require_same(path: Path, before: dict[str, str], record: dict[str, Any]) -> None:
-    now = identity(record)
-    changed = [name for name in now if before.get(name, now[name]) != now[name]]
-    if not changed:
+    before = read_record(path) if (path / "config.json").exists() else None
+    if before and not overwrite:
+        if change := difference(before, record):
+            raise UserError(
+                f"{path} holds a run with other {change}. Give another --out, or --overwrite to "
+                "replace it."
+            )
         return
-    what = listing((f"--{name} was {before[name] or 'empty'}" for name in changed), most=4)
-    what = "data" if record["hashes"].keys() - {"model"} & set(changed) else f"settings ({what})"
-    raise UserError(
-        f"{path} holds a run with other {what}. Give another --out, or --overwrite to replace it."
-    )
+    earlier = present(before["task"]) if before else []
+    if others := [name for name in present(record["task"]) if name not in earlier]:
+        raise UserError(f"{path} has {listing(others)}, which no run wrote. Give another --out.")
+    for name in earlier:
+        remove(path / name)
+    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    about = {"versions": {"seqjax": __version__} | versions, "devices": machine}
+    write_json(path / "config.json", record | about)
+
+
+def difference(stored: dict[str, Any], record: dict[str, Any], but: str = "") -> str:
+    """In what two runs differ, if in anything. A setting newer than the stored run is none."""
+    before, now = identity(stored), identity(record)
+    changed = [name for name in now if name != but and before.get(name, now[name]) != now[name]]
+    if "task" not in changed and record["hashes"].keys() - {"model"} & set(changed):
+        return "data"
+    settings = listing((f"--{name} was {before[name] or 'empty'}" for name in changed), most=4)
+    return f"settings ({settings})" if changed else ""

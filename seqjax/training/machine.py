@@ -13,7 +13,7 @@ from seqjax.training import hosts
 from seqjax.training.config import MachineConfig
 
 # Each device holds a copy of the model. XLA's own threads use the cores beyond these.
-_MOST_CPU_DEVICES = 8
+MOST_CPU_DEVICES = 8
 
 
 def use_all_cores() -> None:
@@ -23,7 +23,7 @@ def use_all_cores() -> None:
     """
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if not (chosen or "JAX_NUM_CPU_DEVICES" in os.environ):
-        jax.config.update("jax_num_cpu_devices", min(loky.cpu_count(), _MOST_CPU_DEVICES))
+        jax.config.update("jax_num_cpu_devices", min(loky.cpu_count(), MOST_CPU_DEVICES))
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

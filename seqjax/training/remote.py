@@ -7,14 +7,13 @@ A list of the files is written last, so a copy that is cut short leaves the one 
 import contextvars
 import hashlib
 import json
-import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from seqjax.errors import UserError
-from seqjax.files import cache_folder, digest, read_json, write_json
+from seqjax.files import cache_folder, digest, read_json, remove, write_json
 from seqjax.terminal import note
 from seqjax.training.folder import locked
 
@@ -30,9 +29,17 @@ def local_folder(address: str) -> Path:
     return cache_folder() / "remote" / hashlib.sha256(address.rstrip("/").encode()).hexdigest()[:16]
 
 
-def fetched(address: str) -> Path:
-    with locked(local_folder(address)):
-        return Mirror(address).pull()
+def on_this_disk(place: str) -> Path:
+    """A folder itself, or an up-to-date copy of what is at an address."""
+    if not is_remote(place):
+        return Path(place).expanduser()
+    with locked(local_folder(place)):
+        return Mirror(place).pull()
+
+
+def shown(out: str, path: Path) -> str:
+    """Where its user knows a folder to be, that is worked on at `path`."""
+    return out.rstrip("/") if is_remote(out) else str(path)
 
 
 def push(folder: Path) -> None:
@@ -54,7 +61,8 @@ class Mirror:
             raise UserError(f"Cannot use {address}: {error}. For gs://, install gcsfs.") from error
         self.folder, self._lock = local_folder(address), threading.Lock()
         self.files: dict[str, str] = {}
-        if self.store.exists(f"{self.root}/{_LIST}"):
+        self.is_listed = self.store.exists(f"{self.root}/{_LIST}")
+        if self.is_listed:
             self.files = json.loads(self.store.cat(f"{self.root}/{_LIST}"))
         elif self.store.find(self.root, maxdepth=2):
             raise UserError(f"{address} holds files that seqjax did not put there. Give another.")
@@ -63,12 +71,12 @@ class Mirror:
         """Makes the local folder a copy of the remote one, unless that has not changed since the
         two were last alike. Then the local one is as new, or newer."""
         last = self.folder / _LAST_LIST
-        if self.files and last.exists() and read_json(last) == self.files:
+        if self.is_listed and last.exists() and read_json(last) == self.files:
             return self.folder
         last.unlink(missing_ok=True)
         for entry in self.folder.iterdir():
             if entry.name != ".lock":
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+                remove(entry)
         for name in self.files:
             if not (self.folder / name).resolve().is_relative_to(self.folder.resolve()):
                 raise UserError(f"{self.root}/{_LIST} names a file outside its folder: {name}")
@@ -95,7 +103,7 @@ class Mirror:
     @contextmanager
     def kept(self) -> Iterator[None]:
         self.pull()
-        if not self.files:
+        if not self.is_listed:
             self.store.makedirs(self.root, exist_ok=True)
             self.store.pipe(f"{self.root}/{_LIST}", b"{}")
         token = _current.set(self)

@@ -98,7 +98,7 @@ def test_unlike_arms_are_ranked_apart_and_single_at_the_last_step(weather):
         "forecast", data=weather, target="temp", horizon=4, arms=arms, seeds=1, workers=1
     )
     first, second = str(results).split("\n\n")
-    at_last_step = results.outcomes[0].runs[0].metrics["valid"]["mae_by_step"][-1]
+    at_last_step = results.arms[0].runs[0].metrics["valid"]["mae_by_step"][-1]
     assert re.search(
         rf"Group 1 of 2.*valid last_step_mae.*\nridge +{at_last_step:.4f}.*\nsingle", first, re.S
     )

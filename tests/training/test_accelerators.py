@@ -109,7 +109,7 @@ def test_a_run_at_an_address_is_carried_on_from_there(weather, tiny, monkeypatch
 def test_an_ablation_gives_each_device_a_thread_as_on_a_tpu(weather, tiny, monkeypatch):
     monkeypatch.setattr(study, "run_all", workers.in_threads)
     results = seqjax.ablate("forecast", data=weather, seeds=3, **tiny)
-    runs, alone = results.outcomes[0].runs, seqjax.train("forecast", data=weather, seed=2, **tiny)
+    runs, alone = results.arms[0].runs, seqjax.train("forecast", data=weather, seed=2, **tiny)
     assert [run.record["devices"]["count"] for run in runs] == [1, 1, 1]
     assert runs[2].metrics["test"]["mae"] == pytest.approx(alone.metrics["test"]["mae"], rel=1e-3)
 
