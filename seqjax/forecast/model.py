@@ -21,6 +21,8 @@ from seqjax.training.applied import Applied
 _LOSSES = {"mae": jnp.abs, "mse": jnp.square, "huber": optax.huber_loss}
 # Small, so that asking for quantiles costs the point forecast little.
 _SPREAD_WEIGHT = 0.1
+# A small model forecasts more windows in a call than it trains on, or calling would cost the most.
+_STATES_A_CALL = 2**21
 
 
 class Model(nnx.Module):
@@ -63,9 +65,11 @@ class Model(nnx.Module):
 
 
 class NetworkForecaster:
-    def __init__(self, model: Model, params: Any, batch_size: int) -> None:
-        self.applied = Applied.of(model, params)
-        self.batch_size, self.with_spread = max(batch_size, 64), model.with_spread
+    def __init__(self, model: Model, params: Any, config: ForecastConfig) -> None:
+        self.applied, self.with_spread = Applied.of(model, params), model.with_spread
+        states = model.geometry.lookback * (config.hidden or 1) * model.copies
+        fitting = 2 ** int(np.clip(np.log2(_STATES_A_CALL / states), 6, 10))
+        self.batch_size = max(config.batch_size or 1, fitting)
 
     def __call__(self, dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         windows = dataset.windows(origins)

@@ -48,7 +48,7 @@ class Predictor:
             return
         params = checkpoints.best_weights(folder, "refit" * config.refit)
         model = Model(config, geometry_of(config, self.fitted.columns, self.fitted.cycles))
-        self.forecaster = NetworkForecaster(model, params, config.batch_size or 1)
+        self.forecaster = NetworkForecaster(model, params, config)
 
     def predict(self, data: Data, **reading: str) -> pd.DataFrame:
         """The steps after the end of each series."""

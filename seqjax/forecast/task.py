@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from seqjax.files import write_json, write_text
 from seqjax.forecast import fitted, summary
 from seqjax.forecast.baselines import Forecaster, Ridge
 from seqjax.forecast.config import (
+    BASELINES,
     AidsConfig,
     ColumnsConfig,
     ForecastConfig,
@@ -48,17 +50,16 @@ def train(problem: Problem, folder: Path) -> Outcome:
     release_memory()
     seasonal = {"valid": seasonal_errors(dataset, problem.bounds[1])}
     seasonal["test"] = seasonal_errors(dataset, problem.bounds[2])
-    ridge, baselines = _baselines(problem, seasonal)
-    ridge.save(folder / "ridge.npz")
-
-    parameters, position = ridge.weights.size * (config.model == "ridge"), Position()
-    forecaster = baseline_forecasters(ridge).get(config.model)
-    if forecaster is None:
-        model = Model(config, dataset.geometry)
-        parameters = summary.announce(problem, model)
-        end = _fit(problem, config, model, origins["train"], seasonal["valid"], folder)
-        forecaster = NetworkForecaster(model, end.best, config.batch_size or 1)
-        position = end.position
+    # The baselines need no device, so they are fitted while the network compiles.
+    with ThreadPoolExecutor(1) as pool:
+        fitting = pool.submit(_baselines, problem, seasonal, folder)
+        network = None if config.model in BASELINES else _network(problem, seasonal, folder)
+        ridge, baselines = fitting.result()
+    forecaster, parameters, position = network or (
+        baseline_forecasters(ridge)[config.model],
+        ridge.weights.size * (config.model == "ridge"),
+        Position(),
+    )
 
     multiples = calibrate(forecaster, dataset, origins["valid"]) if config.quantiles else None
     if multiples is not None:
@@ -84,6 +85,17 @@ def train(problem: Problem, folder: Path) -> Outcome:
     )
 
 
+def _network(
+    problem: Problem, seasonal: dict[str, np.ndarray], folder: Path
+) -> tuple[Forecaster, int, Position]:
+    """Once trained; with its number of parameters, and where training ended."""
+    config = problem.config
+    model = Model(config, problem.dataset.geometry)
+    parameters = summary.announce(problem, model)
+    end = _fit(problem, config, model, problem.origins["train"], seasonal["valid"], folder)
+    return NetworkForecaster(model, end.best, config), parameters, end.position
+
+
 def _fit(
     problem: Problem,
     config: ForecastConfig,
@@ -101,7 +113,7 @@ def _fit(
 
     def validate(params: Any) -> dict[str, float]:
         assert seasonal is not None
-        scores = score(NetworkForecaster(model, params, batch_size), dataset, sample, seasonal)
+        scores = score(NetworkForecaster(model, params, config), dataset, sample, seasonal)
         return {
             name: scores[name],
             "scaled_mae": scores["scaled_mae"],
@@ -116,7 +128,9 @@ def _fit(
     return fit(Job.of(config, descent, state, constants, plan, check), folder)
 
 
-def _baselines(problem: Problem, seasonal: dict[str, np.ndarray]) -> tuple[Ridge, dict[str, Any]]:
+def _baselines(
+    problem: Problem, seasonal: dict[str, np.ndarray], folder: Path
+) -> tuple[Ridge, dict[str, Any]]:
     """Ridge, and every baseline's scores. The next run of an ablation often has the same."""
     config, dataset, origins = problem.config, problem.dataset, problem.origins
     groups = ColumnsConfig, WindowsConfig, TransformsConfig, AidsConfig
@@ -131,6 +145,7 @@ def _baselines(problem: Problem, seasonal: dict[str, np.ndarray]) -> tuple[Ridge
         }
         _last_baselines.clear()
         found = _last_baselines[key] = ridge, scores
+    found[0].save(folder / "ridge.npz")
     return found
 
 
@@ -154,7 +169,7 @@ def _refit(problem: Problem, ridge: Ridge, epochs: int, folder: Path) -> Forecas
     model = Model(config, dataset.geometry)
     end = _fit(problem, again, model, origins, None, folder)
     ridge.save(folder / "ridge.npz")
-    return NetworkForecaster(model, end.best, config.batch_size or 1)
+    return NetworkForecaster(model, end.best, config)
 
 
 def _write_forecast(

@@ -17,8 +17,9 @@ from seqjax.training import devices
 from seqjax.training.applied import Params, Skeleton, with_precision
 from seqjax.training.chunks import StepStats
 from seqjax.training.config import OptimizerConfig
-from seqjax.training.feeding import ByIndex, FromBuckets, Shared, summed_over_pieces
+from seqjax.training.feeding import ByIndex, FromBuckets, Shared
 from seqjax.training.optimizers import PLATEAU, Numbers, Optimizer, numbers_of
+from seqjax.training.packing import Packing, end_to_end
 from seqjax.training.rows import Table
 
 # loss(model, shared, examples, keys) -> (sum, weight), in which padding has no weight.
@@ -27,6 +28,7 @@ Loss = Callable[[Any, Any, Any, Array], tuple[Array, Any]]
 
 
 class DescentState(NamedTuple):
+    # These three are packed.
     params: Params
     average: Params
     moments: Any
@@ -49,6 +51,7 @@ class Descent:
     """Gradient descent, data-parallel over the mesh."""
 
     skeleton: Skeleton
+    packing: Packing
     loss: Loss
     optimizer: Optimizer
     averaging: bool
@@ -70,22 +73,28 @@ class Descent:
         examples = (examples, state.carried) if state.carried else examples
         examples, places = devices.own_share(examples)
         keys = branch(branch(key, 1), places)
-        table = self.table
+        table = self.table if rows is not None else None
 
         def loss(params: Params, examples: Any, keys: Array) -> tuple[Array, Any]:
             params = table.held(params) if table else params
             return self.loss(self.skeleton.merge(params, rates), shared, examples, keys)
 
         with with_precision(self.precision):
-            read = state.params if not table or rows is None else table.narrowed(state.params, rows)
+            read = self.packing.unpacked(
+                table.narrowed(state.params, rows) if table else state.params
+            )
             gradient = functools.partial(jax.value_and_grad(loss, has_aux=True), read)
-            (total, weight), grads = summed_over_pieces(gradient, examples, keys)
+            (total, weight), grads = self.feed.summed(gradient, examples, keys)
         if state.carried:
             weight, carried = weight
             state = state._replace(carried=devices.joined_shares(carried, state.carried))
-        total, weight, grads = devices.summed((total, weight, grads))
-        grads = [grad / jnp.where(weight > 0, weight, 1) for grad in grads]
-        if not table or rows is None:
+        sums = jax.lax.psum(
+            end_to_end([*self.packing.in_order(grads), total, weight]), devices.AXIS
+        )
+        total, weight = sums[-2:]
+        share = 1 / jnp.where(weight > 0, weight, 1)
+        grads = [grad * share for grad in self.packing.cut(sums[:-2])]
+        if not table:
             return self._descend(state, numbers, total, weight, grads)
         if table.updates == "all":
             grads = table.full_gradient(grads, state.params, rows)
@@ -93,13 +102,14 @@ class Descent:
         part, stats = self._descend(table.narrowed(state, rows), numbers, total, weight, grads)
         if self.averaging:
             # A row's average would lag by as long as the row has not been used.
-            part.average[table.place] = part.params[table.place]
+            part.average[-1] = part.params[-1]
         return table.widened(part, state, rows), stats
 
     def _descend(
         self, state: DescentState, numbers: Numbers, total: Array, weight: Array, grads: Params
     ) -> tuple[DescentState, StepStats]:
-        rate = self.optimizer.learning_rate(numbers, state.step) * state.plateau.scale
+        rate = self.optimizer.learning_rate(numbers, state.step)
+        rate *= state.plateau.scale if state.plateau else 1
         transformation = self.optimizer.transformation(numbers, rate)
         changes, moments = transformation.update(grads, state.moments, state.params)
         params = optax.apply_updates(state.params, changes)
@@ -112,10 +122,10 @@ class Descent:
         return state, StepStats(total, weight, optax.tree.norm(grads), rate)
 
     def weights(self, state: DescentState) -> Params:
-        return state.average if self.averaging else state.params
+        return self.packing.unpacked(jax.device_get(state.average or state.params))
 
     def after_epoch(self, state: DescentState, cost: float) -> DescentState:
-        if self.optimizer.schedule != "plateau":
+        if not state.plateau:
             return state
         _, plateau = PLATEAU.update((), state.plateau, value=cost)
         return state._replace(plateau=plateau)
@@ -131,9 +141,12 @@ def start_descent(
 ) -> tuple[Descent, DescentState, Constants]:
     """`data` is a list of buckets, or anything in which the loss finds examples by their index."""
     skeleton, params, rates = Skeleton.split(model)
-    feed = FromBuckets(len(data)) if isinstance(data, list) else ByIndex()
+    feed = FromBuckets(len(data)) if isinstance(data, list) else ByIndex(not carried)
+    packing = Packing(tuple(param.shape for param in params), table.place if table else None)
+    params = packing.packed(params)
     descent = Descent(
         skeleton,
+        packing,
         loss,
         Optimizer.of(config),
         config.average > 0,
@@ -146,7 +159,7 @@ def start_descent(
     transformation = descent.optimizer.transformation(numbers, numbers["learning_rate"])
     shapes = jax.eval_shape(transformation.init, params)
     moments = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
-    plateau = jax.tree.map(np.asarray, jax.jit(PLATEAU.init)(params[:1]))
+    plateau = jax.device_get(PLATEAU.init(params[:1])) if config.schedule == "plateau" else ()
     average = params if descent.averaging else []
     state = DescentState(params, average, moments, plateau, np.zeros((), np.int32), carried)
     return descent, devices.replicate(state), devices.replicate(Constants(numbers, rates, data))

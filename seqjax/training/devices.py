@@ -82,21 +82,6 @@ def joined_shares(shares: Any, like: Any) -> Any:
     return jax.tree.map(lambda array, old: array[: len(old)], whole, like)
 
 
-def summed(tree: Any) -> Any:
-    """Inside `spmd`: the sum over all devices."""
-    if mesh().size == 1 or jax.default_backend() != "cpu":
-        return jax.lax.psum(tree, AXIS)
-    # As one vector, since CPU devices wait for each other once for every array. It is filled in
-    # piece by piece, because XLA's fused concatenation can take 50 ns a number.
-    leaves, structure = jax.tree.flatten(tree)
-    starts = np.cumsum([0, *(leaf.size for leaf in leaves)])
-    vector = jnp.zeros(starts[-1])
-    for start, leaf in zip(starts, leaves, strict=False):
-        vector = jax.lax.dynamic_update_slice(vector, leaf.ravel(), (start,))
-    pieces = jnp.split(jax.lax.psum(vector, AXIS), starts[1:-1])
-    return jax.tree.unflatten(structure, map(jnp.reshape, pieces, map(jnp.shape, leaves)))
-
-
 def replicate(tree: Any) -> Any:
     """Puts the arrays on every device. CPU devices share one copy."""
     return _placed(jax.tree.map(_aligned, tree), P())

@@ -41,10 +41,29 @@ class Bucket(NamedTuple):
 class ByIndex:
     """A batch lists its examples, with -1 for padding. The loss shares the data."""
 
+    # Not where each row carries a state from batch to batch.
+    divisible: bool
     shapes = 1
 
     def __call__(self, data: Any, batch: Array, shape: int, shared: Shared) -> Fed:
         return Fed(data, batch)
+
+    def summed(self, function: Callable, examples: Any, keys: Array) -> Any:
+        """`function(examples, keys)`, which sums over its examples.
+
+        A CPU takes a long list of indices a piece at a time, so that its work stays in the cache.
+        """
+        if not self.divisible or len(keys) <= 4 * _PIECE or jax.default_backend() != "cpu":
+            return function(examples, keys)
+        padding = 0, -len(keys) % _PIECE
+        examples = jnp.pad(examples, padding, constant_values=-1).reshape(-1, _PIECE)
+        keys = jnp.pad(keys, padding).reshape(-1, _PIECE)
+
+        def add(sums: Any, piece: tuple) -> tuple[Any, None]:
+            return jax.tree.map(jnp.add, sums, function(*piece)), None
+
+        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, examples[0], keys[0]))
+        return jax.lax.scan(add, zeros, (examples, keys))[0]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,23 +76,8 @@ class FromBuckets:
         examples, rows = jax.tree.map(lambda array: array[batch[1]], data[shape])
         return Fed(shared, examples, rows)
 
-
-def summed_over_pieces(function: Callable, examples: Any, keys: Array) -> Any:
-    """`function(examples, keys)`, which sums over its examples.
-
-    A CPU takes a long list of indices a piece at a time, so that its work stays in the cache.
-    """
-    if isinstance(examples, tuple) or len(keys) <= 4 * _PIECE or jax.default_backend() != "cpu":
+    def summed(self, function: Callable, examples: Any, keys: Array) -> Any:
         return function(examples, keys)
-    padding = 0, -len(keys) % _PIECE
-    examples = jnp.pad(examples, padding, constant_values=-1).reshape(-1, _PIECE)
-    keys = jnp.pad(keys, padding).reshape(-1, _PIECE)
-
-    def add(sums: Any, piece: tuple) -> tuple[Any, None]:
-        return jax.tree.map(jnp.add, sums, function(*piece)), None
-
-    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, examples[0], keys[0]))
-    return jax.lax.scan(add, zeros, (examples, keys))[0]
 
 
 def bucket_plan(data: list[Bucket], config: Any) -> Callable[[int], np.ndarray]:

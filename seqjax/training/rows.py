@@ -13,13 +13,13 @@ from jaxtyping import Array
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    # Its place among the parameters.
+    # Its place among the model's parameters. Among packed ones it is the last.
     place: int
     # all: the ordinary optimizer. used: other rows and their moments stand still. none: frozen.
     updates: Literal["all", "used", "none"]
 
     def narrowed(self, tree: Any, rows: Array) -> Any:
-        """The table cut down to `rows`, in every list like the parameters that `tree` holds."""
+        """The table cut down to `rows`, in every list of packed parameters that `tree` holds."""
         return self._changed(lambda table: table.at[rows].get(mode="clip"), tree)
 
     def widened(self, part: Any, whole: Any, rows: Array) -> Any:
@@ -32,13 +32,14 @@ class Table:
         return self.widened(grads, self._changed(jnp.zeros_like, params), rows)
 
     def held(self, params: list[Array]) -> list[Array]:
-        return self._changed(jax.lax.stop_gradient, params) if self.updates == "none" else params
+        """The model's own parameters, with no gradient for a frozen table."""
+        frozen = self.place if self.updates == "none" else None
+        return [jax.lax.stop_gradient(p) if i == frozen else p for i, p in enumerate(params)]
 
     def _changed(self, change: Any, *trees: Any) -> Any:
         def in_list(first: Any, *others: Any) -> Any:
             if not isinstance(first, list) or not first:
                 return first
-            table = change(*(params[self.place] for params in (first, *others)))
-            return [*first[: self.place], table, *first[self.place + 1 :]]
+            return [*first[:-1], change(*(packed[-1] for packed in (first, *others)))]
 
         return jax.tree.map(in_list, *trees, is_leaf=lambda node: isinstance(node, list))

@@ -28,7 +28,7 @@ def problem(frame, **changes):
 
 def untrained(found):
     model = Model(found.config, found.dataset.geometry)
-    return NetworkForecaster(model, [param + 0.01 for param in Skeleton.split(model)[1]], 8)
+    return NetworkForecaster(model, [param + 0.01 for param in Skeleton.split(model)[1]], dataset.config)
 
 
 def training_batch(found):

@@ -12,7 +12,7 @@ from seqjax.errors import Diverged
 from seqjax.training import checkpoints
 from seqjax.training.config import OptimizerConfig
 from seqjax.training.descent import start_descent
-from seqjax.training.feeding import summed_over_pieces
+from seqjax.training.feeding import ByIndex
 from seqjax.training.loop import Job, fit
 
 POINTS = np.random.default_rng(0).normal(3, 1, (7, 1, 2)).astype("f")
@@ -146,4 +146,4 @@ def test_a_long_batch_in_pieces_gives_the_sums_of_the_whole():
         return {"count": (examples >= 0).sum(), "mixed": (keys * (examples + 1)).sum()}
 
     examples, keys = np.arange(300), np.arange(300) % 7
-    assert summed_over_pieces(sums, examples, keys) == sums(examples, keys)
+    assert ByIndex(divisible=True).summed(sums, examples, keys) == sums(examples, keys)

@@ -31,7 +31,7 @@ def trained(updates, steps=4, **settings):
     table = updates and Table(0, updates)
     method, state, constants = start_descent(Summer(), Summer.loss, data, config, table)
     state, _ = chunks.run_chunk(method, devices.copied(state), constants, ORDER[:steps], 0, 0)
-    return jax.tree.map(np.asarray, state.params)
+    return method.packing.unpacked(jax.device_get(state.params))
 
 
 def test_working_on_the_rows_in_use_is_the_same_optimizer():
