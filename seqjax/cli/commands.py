@@ -82,13 +82,15 @@ def predict(parsed: Parsed) -> None:
     options, run = _options(parsed, flags, flags.out), _open(parsed, flags)
     piped = "-" if run.task.name in ("sentiment", "translate") and not sys.stdin.isatty() else None
     result = run.predict(flags.data or piped, **options)
-    from seqjax.data.writing import to_csv
+    from seqjax.data.writing import to_csv, write_csv
 
-    lines = [result] if isinstance(result, str) else result
-    _deliver(
-        "".join(f"{line}\n" for line in lines) if isinstance(lines, list) else to_csv(result),
-        flags.out,
-    )
+    if isinstance(result, str | list):
+        lines = [result] if isinstance(result, str) else result
+        _deliver("".join(f"{line}\n" for line in lines), flags.out)
+    elif flags.out and not SILENT.get():
+        write_csv(Path(flags.out), result)
+    else:
+        _deliver(to_csv(result), "")
 
 
 def evaluate(parsed: Parsed) -> None:

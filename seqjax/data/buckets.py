@@ -8,8 +8,7 @@ from jaxtyping import Int
 
 MOST_SHAPES = 6
 _WIDTH_STEP, _ROWS_STEP = 2, 64
-# So many short examples pay for compiling a narrower shape to predict with.
-_WORTH_A_WIDTH = 3000
+_FIRST_WIDTH = 32
 
 
 class Group(NamedTuple):
@@ -37,13 +36,23 @@ def training_groups(lengths: np.ndarray, batch_size: int, worth_a_shape: float) 
     return groups
 
 
-def prediction_groups(lengths: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Widths from one ladder, whatever the lengths, each with the examples that need it."""
-    below, width = -1, next((w for w in (8, 16) if (lengths <= w).sum() >= _WORTH_A_WIDTH), 32)
-    while below < lengths.max(initial=-1):
-        if len(members := np.flatnonzero((below < lengths) & (lengths <= width))):
-            yield width, members
-        below, width = width, width * 2
+def prediction_groups(
+    lengths: np.ndarray, worth_a_shape: float = np.inf
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Widths, each with the examples that need it. They double from 32, so that other inputs find
+    them compiled. One between those is added if it spares `worth_a_shape` steps of padding."""
+    order = np.argsort(lengths, kind="stable")
+    ordered = np.maximum(lengths[order], 1)
+    doubled = 2 ** np.ceil(np.log2(ordered)).astype(int)
+    rung = np.maximum(doubled // 8, _WIDTH_STEP)
+    fine, doubled = -(-ordered // rung) * rung, np.maximum(doubled, _FIRST_WIDTH)
+    for width in np.unique(doubled):
+        # With one more example, of the full width, that width is the one to be saved on.
+        members, widths = order[doubled == width], np.append(fine[doubled == width], width)
+        ends = _ends_of_shapes(widths, worth_a_shape)
+        for start, end in zip([0, *ends], ends, strict=False):
+            if start < len(members):
+                yield int(widths[end - 1]), members[start:end]
 
 
 def rows_in_use(

@@ -85,14 +85,14 @@ def read_texts(
     data = pd.DataFrame(data) if in_memory else data
     table = read_table(data, encoding, prose=True)
     asked = table.columns if in_memory and len(table.columns) == 1 else asked
-    rows = table.frame.index
-    texts = pd.Series(column_texts(table, text_columns(table, asked, remembered)), rows)
+    rows, texts = table.frame.index, column_texts(table, text_columns(table, asked, remembered))
     if in_memory or len(table.columns) == 1:
+        by_row = dict(zip(rows, texts, strict=True))
         every = range(len(data)) if in_memory else range(rows[0], rows[-1] + 1)
-        return texts.reindex(every, fill_value="").tolist()
+        return [by_row.get(row, "") for row in every]
     if skipped := rows[-1] - rows[0] + 1 - len(rows):
         note(f"Note: skipped {count(skipped, 'empty row')} inside {table.name}.")
-    return texts.tolist()
+    return texts
 
 
 def _as_text(item: Any) -> str:

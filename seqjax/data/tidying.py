@@ -10,6 +10,7 @@ from seqjax.data import numbers
 from seqjax.data.tables import Table
 from seqjax.errors import UserError
 
+_LAST_ROWS = 50
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|average|mean|รวม\S*|合计|总计):?")
 
 
@@ -31,28 +32,31 @@ def tidied(table: Table, prose: bool) -> Table:
     for name in set(names) - set(texts):
         empty &= frame[name].isna().to_numpy()
     # Only rows without a number can be empty or a header, so few texts need a look.
-    cells = frame.loc[empty, texts].astype("str").apply(lambda column: column.str.strip())
+    cells = (frame[empty] if empty.any() else frame[:0])[texts].astype("str")
+    cells = cells.apply(lambda column: column.str.strip())
     is_header = (cells == texts).all(axis=1) & (len(texts) == len(names) > 1)
     useless = empty.copy()
     useless[empty] = (cells.fillna("") == "").all(axis=1) | is_header
     if useless.all():
         raise UserError(f"{table.name} has no rows of data.")
-    table, filled = dataclasses.replace(table, frame=frame), np.flatnonzero(~useless)
+    table = dataclasses.replace(table, frame=frame)
     if prose:
         return table.without(useless)
     if len(names) == 1:  # Between values, a lone empty cell is one that is missing.
+        filled = np.flatnonzero(~useless)
         useless[filled[0] : filled[-1]] = False
     return _without_footer(table.without(useless), texts)
 
 
 def _without_footer(table: Table, texts: list[str]) -> Table:
     """Less the notes under a first column of numbers, and a row of totals."""
-    frame, first, footer = table.frame, table.columns[0], np.zeros(len(table.frame), bool)
-    if len(table.columns) > 1 and first in texts:
-        last = np.flatnonzero(frame.iloc[:, 1:].notna().any(axis=1)).max(initial=0)
-        above, below = frame[first].iloc[: last + 1][-20:], frame[first].iloc[last + 1 :]
-        if all(numbers.readings(str(cell)) for cell in above.dropna()[:-1]) and last > 1:
-            footer[last + 1 :] = [not numbers.readings(str(cell)) for cell in below]
+    frame, footer = table.frame, np.zeros(len(table.frame), bool)
+    if table.columns[1:] and table.columns[0] in texts:
+        end = frame.tail(_LAST_ROWS)
+        notes = np.logical_and.accumulate(end.iloc[::-1, 1:].isna().all(axis=1).to_numpy())[::-1]
+        is_number = np.array([bool(numbers.readings(str(cell))) for cell in end.iloc[:, 0]])
+        if is_number.mean() > 0.5:
+            footer[-len(end) :] = notes & ~is_number
     if totals := _totals(frame[texts], np.flatnonzero(~footer)[-3:]):
         footer[totals] = True
         skipped = f"skipped the total in row {frame.index[totals[0]]}"

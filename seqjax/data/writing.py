@@ -5,29 +5,54 @@ would put quotes around every text.
 """
 
 import re
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seqjax.data.blocks import in_blocks
+from seqjax.files import replacing
+
 _FORMULA = re.compile(r"[=+\-@\t\r](?![\d.]*$)")
 _NEEDS_QUOTES = re.compile('[,"\n\r]')
-_DIGITS = 10
+_DIGITS, _CELLS_A_BLOCK = 10, 1 << 20
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.writelines(_blocks(frame))
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    """A text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    columns = [_spelled(cells) for _, cells in frame.items()]
-    comma, nothing = (pa.scalar(text, pa.large_string()) for text in (",", ""))
-    rows = pc.binary_join_element_wise(*(cells.fill_null(nothing) for cells in columns), comma)
-    return "\n".join([",".join(_cell(str(name)) for name in frame.columns), *rows.to_pylist(), ""])
+    return b"".join(_blocks(frame)).decode()
 
 
-def _spelled(column: pd.Series) -> pa.Array:
-    if column.dtype.kind == "f":
-        numbers = _rounded(column.to_numpy(float, na_value=np.nan))
-        return pa.array(numbers, from_pandas=True).cast(pa.large_string())
+def _blocks(frame: pd.DataFrame) -> Iterator[bytes]:
+    comma, newline, nothing = (pa.scalar(text, pa.large_string()) for text in (",", "\n", ""))
+
+    # Texts and times are spelled whole: a block of midnights would lose its time of day.
+    columns = [cells if cells.dtype.kind == "f" else _texts(cells) for _, cells in frame.items()]
+
+    def lines(rows: slice) -> bytes:
+        cells = (c[rows] if isinstance(c, pa.Array) else _numbers(c.iloc[rows]) for c in columns)
+        joined = pc.binary_join_element_wise(*(some.fill_null(nothing) for some in cells), comma)
+        text = pc.binary_join(pa.LargeListArray.from_arrays([0, len(joined)], joined), newline)
+        return text[0].as_buffer().to_pybytes() + b"\n"
+
+    yield ",".join(_cell(str(name)) for name in frame.columns).encode() + b"\n"
+    if len(frame):
+        yield from in_blocks(lines, np.full(len(frame), frame.shape[1]), _CELLS_A_BLOCK)
+
+
+def _numbers(column: pd.Series) -> pa.Array:
+    numbers = _rounded(column.to_numpy(float, na_value=np.nan))
+    return pa.array(numbers, from_pandas=True).cast(pa.large_string())
+
+
+def _texts(column: pd.Series) -> pa.Array:
     codes, distinct = pd.factorize(column)
     cells = pa.array(map(_cell, distinct.astype(str).tolist()), pa.large_string())
     return cells.take(pa.array(codes, mask=codes < 0))
@@ -42,5 +67,6 @@ def _rounded(numbers: np.ndarray) -> np.ndarray:
 
 
 def _cell(text: str) -> str:
+    """A text that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = f"'{text}" if _FORMULA.match(text) else text
     return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text

@@ -80,9 +80,10 @@ class Panel:
         # A step without a row takes its time from the last step that has one.
         steps = np.arange(len(entries))
         anchor = np.maximum.accumulate(np.where(entries >= 0, steps, 0))
-        times = self.clock.advance(self.times.take(entries[anchor]), steps - anchor)
+        entry = entries[anchor]
+        times = self.clock.advance(self.times.take(entry), steps - anchor)
         series = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-        rows = np.where(entries >= 0, self.rows[entries], -1).astype(np.int32)
+        rows = np.where(entries >= 0, self.rows[entry], -1).astype(np.int32)
         return Grid(self.table, self.clock, self.names, starts, self.lengths, series, rows, times)
 
 
@@ -119,10 +120,10 @@ def arrange(
     rows = rows[np.lexsort((instants[rows], series[rows]))]
     rows = _without_repeats(table, rows, series, times, compared, keys, notes)
     # A series starts at its first measured target.
-    rows = rows[pd.Series(measured[rows]).groupby(series[rows]).cummax().to_numpy(bool)]
+    rows = rows[np.maximum.accumulate(np.where(measured, series, -1)[rows]) == series[rows]]
     if not len(rows):
         raise UserError(f"{table.name} has no values of {listing(targets)}.")
-    used, series = np.unique(series[rows], return_inverse=True)
+    series, used = pd.factorize(series[rows])
     if len(used) < len(names):
         notes.append(f"{len(names) - len(used):,} series without target values left out")
     times, same = times.take(rows), np.diff(series) == 0
@@ -165,19 +166,19 @@ def _series_of(
     if not columns:
         return np.zeros(rows, np.int32), [()]
     codes = pd.DataFrame({index: codes for index, (codes, _) in enumerate(columns)})
-    groups = codes.groupby(list(codes)).ngroup().to_numpy()
-    firsts = codes.to_numpy()[np.unique(groups, return_index=True)[1]]
+    groups = codes.groupby(list(codes), sort=False).ngroup().to_numpy()
+    firsts = codes.drop_duplicates().to_numpy()
     parts = (texts.to_numpy()[firsts[:, index]] for index, (_, texts) in enumerate(columns))
     spelled = list(zip(*parts, strict=True)) if all(len(texts) for _, texts in columns) else []
     names = {group: spelled[group] for group in np.flatnonzero(firsts.min(1) >= 0).tolist()}
-    order = sorted(names, key=lambda group: (_natural(names[group]), names[group]))
+    order = sorted(names, key=lambda group: (*map(_natural, names[group]), names[group]))
     numbers = np.full(len(firsts), -1, np.int32)
     numbers[order] = np.arange(len(order))
     return numbers[groups], [names[group] for group in order]
 
 
-def _natural(name: tuple[str, ...]) -> list[str]:
-    return [_DIGITS.sub(lambda digits: digits[0].zfill(20), part) for part in name]
+def _natural(text: str) -> str:
+    return text.zfill(20) if text.isdigit() else _DIGITS.sub(lambda found: found[0].zfill(20), text)
 
 
 def _without_repeats(
@@ -232,7 +233,7 @@ def _steps(positions: np.ndarray, series: np.ndarray) -> np.ndarray:
     A clock that jitters is rounded to one grid. One that slips has no such grid, and two rows
     would meet in a step: then each gap is rounded by itself.
     """
-    first = np.searchsorted(series, series)
+    first = np.flatnonzero(np.diff(series, prepend=-1))[series]
     elapsed = positions - positions[first]
     if not (elapsed % 1).any():
         return elapsed.astype(np.int64)

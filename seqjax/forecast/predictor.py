@@ -9,9 +9,9 @@ import pandas as pd
 
 from seqjax.data.reading import Data
 from seqjax.data.splits import FLATTERING
-from seqjax.data.writing import to_csv
+from seqjax.data.writing import write_csv
 from seqjax.errors import Unfinished, UserError
-from seqjax.files import read_json, write_text
+from seqjax.files import read_json
 from seqjax.forecast import baselines, outputs
 from seqjax.forecast.baselines import Forecaster, Ridge
 from seqjax.forecast.config import ForecastConfig
@@ -86,7 +86,7 @@ class Predictor:
         )
         if forecasts:
             table = outputs.backtest_table(self.forecaster, dataset, origins, self.multiples)
-            write_text(Path(forecasts), to_csv(table))
+            write_csv(Path(forecasts), table)
         others = {name: score(f, dataset, origins, seasonal) for name, f in self.baselines.items()}
         return score(self.forecaster, dataset, origins, seasonal, self.multiples) | {
             "baselines": others

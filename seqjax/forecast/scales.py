@@ -35,6 +35,12 @@ class Groups(NamedTuple):
     def mean(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.of, values, self.size) / np.maximum(self.counts(), 1)
 
+    def sorted(self, values: np.ndarray) -> np.ndarray:
+        """By group, and then by value. Two plain sorts take a third of the time of `lexsort`."""
+        order = np.argsort(values)
+        keys = np.sort(self.of[order].astype(np.int64) * len(values) + np.arange(len(values)))
+        return values[order[keys % max(len(values), 1)]]
+
     def centre(self, values: np.ndarray) -> np.ndarray:
         """The mean. A series without values borrows the usual one."""
         means = self.mean(values)
@@ -52,7 +58,7 @@ def fences(values: np.ndarray, series: Groups) -> tuple[np.ndarray, np.ndarray]:
     beyond it less the outermost five. The second catches a few absurd values in a short series."""
     stride = max(len(values) // (100_000 * series.size), 1)
     values, series = values[::stride], Groups(series.of[::stride], series.size)
-    ordered, counts = np.append(values[np.lexsort((values, series.of))], 0), series.counts()
+    ordered, counts = np.append(series.sorted(values), 0), series.counts()
     ends = np.cumsum(counts)
     low, high = np.full(series.size, -np.inf), np.full(series.size, np.inf)
     for outermost, ranges in ((counts // 1000 + 1, 3), (np.minimum(counts // 20, 5), 20)):

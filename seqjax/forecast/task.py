@@ -10,9 +10,9 @@ import numpy as np
 
 from seqjax.data.batching import shuffled_batches
 from seqjax.data.memory import release_memory
-from seqjax.data.writing import to_csv
+from seqjax.data.writing import write_csv
 from seqjax.errors import UserError
-from seqjax.files import write_json, write_text
+from seqjax.files import write_json
 from seqjax.forecast import fitted, summary
 from seqjax.forecast.baselines import Forecaster, Ridge
 from seqjax.forecast.config import (
@@ -177,9 +177,8 @@ def _write_forecast(
 ) -> None:
     notes: list[str] = []
     try:
-        write_text(
-            folder / "forecast.csv",
-            to_csv(future_table(forecaster, problem.dataset, multiples, notes)),
+        write_csv(
+            folder / "forecast.csv", future_table(forecaster, problem.dataset, multiples, notes)
         )
     except UserError as error:
         note(f"No forecast.csv yet. {error} Then run: seqjax predict {folder} --data=FILE")

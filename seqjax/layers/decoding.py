@@ -83,7 +83,7 @@ def beam_search(
         is_end = jnp.arange(logits.shape[1])[None] == end
         # No beam can have more continuations among the best than there are beams.
         logits = jnp.where(must_end & ~is_end, _NEVER, _writable(logits))
-        best, tokens = jax.lax.top_k(logits, min(beams, logits.shape[1]))
+        best, tokens = _likeliest(logits, min(beams, logits.shape[1]))
         gains, tokens = (a.reshape(batch, beams, -1) for a in (best - total, tokens))
         # One that has ended goes on in one way: with padding, for nothing.
         ended = now.length[..., None] > 0
@@ -113,6 +113,14 @@ def beam_search(
         jnp.zeros((batch, beams), jnp.int32),
     )
     return jax.lax.while_loop(goes_on, grow, start).tokens[:, 0]
+
+
+def _likeliest(logits: Array, count: int) -> tuple[Array, Array]:
+    """`top_k`. For one token, two plain reductions take a CPU a fifth of the time."""
+    if count > 1:
+        return jax.lax.top_k(logits, count)
+    best, ids = logits.max(1, keepdims=True), jnp.arange(logits.shape[1], dtype=jnp.float32)[None]
+    return best, jnp.where(logits < best, jnp.inf, ids).min(1, keepdims=True).astype(jnp.int32)
 
 
 def _writable(logits: Array) -> Array:

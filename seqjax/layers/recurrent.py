@@ -13,7 +13,7 @@ from seqjax.cells.cell import Cell, State, Weights
 from seqjax.draws import Keys, branch
 from seqjax.layers.basic import Dropout
 from seqjax.layers.config import NetworkConfig
-from seqjax.scan.inputs import Lookup
+from seqjax.scan.inputs import Lookup, input_products
 from seqjax.scan.loop import scan, step
 
 
@@ -50,6 +50,14 @@ class Recurrent(nnx.Module):
             for _ in range(self.directions)
         ]
         self.weights = nnx.data(jax.tree.map(nnx.Param, weights))
+        self.products: list[dict[str, nnx.Variable]] = nnx.data([])
+
+    def settle_on(self, table: Float[Array, "row feature"]) -> None:
+        """For weights that are final, and inputs that are all looked up in this table: makes the
+        first layer's products of each row once, and not at every call."""
+        firsts = (self._weights_and_keep(index, None)[0] for index in range(self.directions))
+        products = [input_products(self.cell, weights, table) for weights in firsts]
+        self.products = nnx.data(jax.tree.map(nnx.Variable, products))
 
     def initial_states(self, batch: int) -> list[State]:
         return [self.cell.initial_state(batch, self.hidden)] * (self.layers * self.directions)
@@ -69,6 +77,8 @@ class Recurrent(nnx.Module):
                 index = layer * self.directions + direction
                 weights, keep = self._weights_and_keep(index, keys)
                 start = states[index] if states else None
+                if self.products and isinstance(xs, Lookup):
+                    xs = xs._replace(products={n: p[...] for n, p in self.products[index].items()})
                 outputs, final = scan(
                     self.cell, weights, xs, start, mask=mask, reverse=direction == 1, keep=keep
                 )

@@ -21,9 +21,11 @@ from seqjax.terminal import count, note
 from seqjax.text.codec import LINE_END, Codec, with_line_ends
 from seqjax.text.vocabulary import UNKNOWN
 from seqjax.training import checkpoints
-from seqjax.training.applied import Applied
+from seqjax.training.applied import Applied, call_size
 
-_PROMPTS_A_CALL = 128
+_PROMPTS_A_CALL = 1, 64, 256
+# Padding that takes as long to read as another shape takes to compile.
+_WORTH_A_SHAPE = 150_000
 
 
 def continuations(
@@ -39,14 +41,14 @@ def continuations(
         note(f"Note: the model does not know {count(unknown, 'token')} of what it is to continue.")
     draws = np.random.default_rng(how.seed).random((len(prompts), how.length), np.float32)
     written = np.empty(draws.shape, np.int32)
-    for width, rows in prediction_groups(ids.lengths):
+    for width, rows in prediction_groups(ids.lengths, _WORTH_A_SHAPE):
         numbers = (
             np.full(len(rows), n, np.float32) for n in (how.temperature, how.top_k, how.top_p)
         )
         batch = Prompts(
             ids[rows].reversed().padded(width)[:, ::-1], draws[rows], Sampling(*numbers)
         )
-        written[rows] = applied(batch, _PROMPTS_A_CALL if len(rows) > 8 else 1, "write")
+        written[rows] = applied(batch, call_size(len(rows), *_PROMPTS_A_CALL), "write")
     # Decoded after the prompt's last token, which decides whether a space comes first.
     lasts = ids.values[ids.offsets[1:] - 1]
     return [

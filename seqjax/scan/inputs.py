@@ -19,6 +19,8 @@ _WIDE_INPUT = 256
 class Lookup(NamedTuple):
     table: Float[Array, "row feature"]
     ids: Int[Array, "batch time"]
+    # `input_products` of the table, if they have been made already.
+    products: dict[str, Float[Array, "row out"]] | None = None
 
     def rows(self) -> Float[Array, "batch time feature"]:
         return self.table.at[self.ids].get(mode="promise_in_bounds")
@@ -28,15 +30,22 @@ def known_products(
     cell: Cell, weights: Weights, xs: Float[Array, "batch time feature"] | Lookup
 ) -> dict[str, Float[Array, "time batch out"]]:
     """x times its matrix, for each map that reads x. Empty where that is no gain."""
+    if isinstance(xs, Lookup) and (xs.products or len(xs.table) <= xs.ids.size):
+        products = xs.products or input_products(cell, weights, xs.table)
+        return {name: Lookup(product, xs.ids.T).rows() for name, product in products.items()}
+    rows = as_array(xs).swapaxes(0, 1)
+    return (
+        input_products(cell, weights, rows)
+        if len(rows) > 1 and rows.shape[2] >= _WIDE_INPUT
+        else {}
+    )
+
+
+def input_products(cell: Cell, weights: Weights, xs: Float[Array, "*row feature"]) -> dict:
+    """Empty for a cell that does more with x than hand it to its maps."""
     if not _only_passes_its_input(cell):
         return {}
-    matrices = {name: weights[name]["x"] for name, affine in cell.maps if "x" in affine.reads}
-    if isinstance(xs, Lookup) and len(xs.table) <= xs.ids.size:
-        return {name: Lookup(matmul(xs.table, w), xs.ids.T).rows() for name, w in matrices.items()}
-    rows = as_array(xs).swapaxes(0, 1)
-    if len(rows) == 1 or rows.shape[2] < _WIDE_INPUT:
-        return {}
-    return {name: matmul(rows, matrix) for name, matrix in matrices.items()}
+    return {name: matmul(xs, weights[name]["x"]) for name, map in cell.maps if "x" in map.reads}
 
 
 def as_array(xs: Array | Lookup) -> Float[Array, "batch time feature"]:

@@ -20,7 +20,7 @@ from seqjax.sentiment.reading import Labelled, read_held_out
 from seqjax.sentiment.scores import score
 from seqjax.sentiment.sequence_model import SequenceModel
 from seqjax.terminal import note_all
-from seqjax.training import checkpoints, devices
+from seqjax.training import checkpoints
 
 
 def model_class(config: SentimentConfig) -> Any:
@@ -39,7 +39,7 @@ class Predictor:
         if params:
             kind: Any = Bags if config.model == "bow" else Sequences
             self.features = kind.load(folder / "features", config)
-            self.params = devices.replicate(params)
+            self.params = params
             self.model = model_class(config)(config, len(self.features), len(self.classes))
 
     def predict(self, data: Any, **reading: Any) -> pd.DataFrame:

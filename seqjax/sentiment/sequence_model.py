@@ -22,11 +22,13 @@ from seqjax.sentiment.config import SentimentConfig
 from seqjax.sentiment.scores import summed_loss
 from seqjax.text.embedding import Pretrained
 from seqjax.text.vocabulary import PADDING, UNKNOWN
-from seqjax.training.applied import Applied
+from seqjax.training.applied import Applied, Skeleton
 from seqjax.training.feeding import Bucket, Shared, filled_up
 
 _TOKENS_A_CALL = 1 << 14
-# Of a table that is to be trained. Against larger numbers, the optimizer's steps would be lost.
+# Rows times units. Their products take up to four numbers each.
+_MOST_SETTLED = 1 << 24
+# The size of a new table's numbers. Against larger ones, the optimizer's steps would be lost.
 _SPREAD = 0.05
 # Padding that takes as long to train on as another shape takes to compile.
 _WORTH_A_SHAPE = 1_000_000
@@ -85,7 +87,7 @@ class SequenceModel(nnx.Module):
         self.table = nnx.Param(table.astype(np.float32))
         encoder: Any = {"mean": Mean, "cnn": Convolution}.get(config.model, Cells)
         self.encoder = encoder(width, config, rng)
-        self.head = Dense(self.encoder.width, classes, rng)
+        self.head, self.classes = Dense(self.encoder.width, classes, rng), classes
         self.word_dropout = Dropout(config.word_dropout or 0)
         self.embedding_dropout = Dropout(config.embedding_dropout)
         self.dropout = Dropout(config.dropout or 0)
@@ -103,10 +105,19 @@ class SequenceModel(nnx.Module):
         return summed_loss(self(batch.ids, keys, shared.key), batch.labels)
 
     def logits(self, params: Any, ids: Ragged) -> np.ndarray:
-        applied, logits = Applied.of(self, params), np.empty((len(ids), len(self.head.bias[...])))
-        for width, rows in buckets.prediction_groups(ids.lengths):
+        applied, logits = self._applied(params, len(ids.values)), np.empty((len(ids), self.classes))
+        for width, rows in buckets.prediction_groups(ids.lengths, _WORTH_A_SHAPE / 2):
             logits[rows] = applied(ids[rows].padded(width), max(_TOKENS_A_CALL // width, 1))
         return logits
+
+    def _applied(self, params: Any, tokens: int) -> Applied:
+        """Where the tokens far outnumber the table's rows, each row is multiplied only once."""
+        skeleton, _, rates = Skeleton.split(self)
+        model, rows = skeleton.merge(params, rates), len(self.table[...])
+        fits = rows * model.encoder.width <= _MOST_SETTLED
+        if isinstance(model.encoder, Cells) and tokens > 10 * rows and fits:
+            model.encoder.stack.settle_on(model.table[...])
+        return Applied.of(model, params)
 
     def buckets(self, ids: Ragged, labels: np.ndarray, config: SentimentConfig) -> list[Bucket]:
         worth, made = _WORTH_A_SHAPE / (config.epochs or 1), []

@@ -37,6 +37,11 @@ class Skeleton:
         return nnx.merge(self.graph, self.params.unflatten(params), self.rates.unflatten(rates))
 
 
+def call_size(examples: int, *sizes: int) -> int:
+    """Of some rising batch sizes, the first that needs at most eight calls, or else the last."""
+    return next((size for size in sizes if examples <= 8 * size), sizes[-1])
+
+
 def count_parameters(model: nnx.Module) -> int:
     return sum(param.size for param in Skeleton.split(model)[1])
 

@@ -10,11 +10,13 @@ from seqjax.data.buckets import prediction_groups
 from seqjax.data.ragged import Ragged
 from seqjax.report.plots import Grid
 from seqjax.text.codec import LINE_END, Codec, with_line_ends
-from seqjax.training.applied import Applied
+from seqjax.training.applied import Applied, call_size
 from seqjax.translate.config import SearchConfig, TranslateConfig
 from seqjax.translate.model import Batch, Search, longest_translation
 
 _ROWS_A_CALL = 320
+# Padding that takes as long to read as another shape takes to compile.
+_WORTH_A_SHAPE = 100_000
 
 
 def as_fed(sources: Ragged, order: str) -> Ragged:
@@ -51,12 +53,11 @@ class Translating:
 
     def _search(self, ids: Ragged, search: SearchConfig) -> list[list[int]]:
         fed, found = as_fed(ids, self.config.source_order), dict[int, list[int]]()
-        for width, rows in prediction_groups(fed.lengths):
-            # Those of one length end together, and a batch runs until its last has ended.
-            rows = rows[np.argsort(fed.lengths[rows], kind="stable")]
+        # A batch runs until its last has ended, so it helps that they come in order of length.
+        for width, rows in prediction_groups(fed.lengths, _WORTH_A_SHAPE):
             limits = longest_translation(ids.lengths[rows]).astype(np.int32)
             penalty = np.full((len(rows), search.beam), search.length_penalty, np.float32)
-            size = max(_ROWS_A_CALL // search.beam, 1) if len(rows) > 8 else 2
+            size = call_size(len(rows), 2, max(_ROWS_A_CALL // search.beam, 2))
             written = self.applied(Search(fed[rows].padded(width), limits, penalty), size, "search")
             for row, tokens in zip(rows, written, strict=True):
                 found[row] = tokens[tokens > LINE_END].tolist()

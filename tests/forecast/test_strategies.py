@@ -28,7 +28,9 @@ def problem(frame, **changes):
 
 def untrained(found):
     model = Model(found.config, found.dataset.geometry)
-    return NetworkForecaster(model, [param + 0.01 for param in Skeleton.split(model)[1]], dataset.config)
+    return NetworkForecaster(
+        model, [param + 0.01 for param in Skeleton.split(model)[1]], found.config
+    )
 
 
 def training_batch(found):
