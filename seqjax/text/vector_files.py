@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Float
 
+from seqjax.data.blocks import in_blocks
 from seqjax.data.opening import explaining, opened
 from seqjax.errors import UserError
 from seqjax.files import replacing
@@ -69,13 +70,19 @@ def write_vectors(path: Path, vectors: Vectors) -> None:
     # Readers take white space for the end of a word or of a line.
     words = [re.sub(r"[ \t-\r]", lambda c: f"<{ord(c[0]):#04x}>", w) for w in vectors.words]
     matrix = np.asarray(vectors.matrix, "<f4")
+
+    def lines(some: slice) -> bytes:
+        rows = (
+            map(np.ndarray.tobytes, matrix[some])
+            if path.suffix == ".bin"
+            else _spelled(matrix[some])
+        )
+        named = zip(words[some], rows, strict=True)
+        return b"".join(b"%s %s\n" % (word.encode(), row) for word, row in named)
+
     with replacing(path) as scratch, scratch.open("wb") as file:
         file.write(b"%d %d\n" % matrix.shape)
-        for start in range(0, len(words), _ROWS_AT_A_TIME):
-            some = matrix[start : start + _ROWS_AT_A_TIME]
-            rows = map(np.ndarray.tobytes, some) if path.suffix == ".bin" else _spelled(some)
-            named = zip(words[start : start + _ROWS_AT_A_TIME], rows, strict=True)
-            file.write(b"".join(b"%s %s\n" % (word.encode(), row) for word, row in named))
+        file.writelines(in_blocks(lines, np.ones(len(words), int), _ROWS_AT_A_TIME))
 
 
 def _spelled(matrix: np.ndarray) -> list[bytes]:

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from seqjax.cells.classic import sigmoid
+from seqjax.scan.products import transposed
 
 CENTRES = 16
 # A place holds twice its word's row, plus 1 if a line starts there. So padding is lines of its own.
@@ -57,7 +58,7 @@ class Objective(NamedTuple):
         mix, wanted = near / jnp.maximum(contexts, 1e-6)[:, None], (contexts > 0).astype(float)
         hidden = mix @ _rows(tables[0], words)
         loss, back, load, *changes = self._predict(hidden, tables[1], centres, wanted, noise)
-        inputs = Change(words, _turned(mix) @ back, (mix * load[:, None]).sum(0))
+        inputs = Change(words, transposed(mix) @ back, (mix * load[:, None]).sum(0))
         return (loss, wanted.sum()), (inputs, *changes)
 
     def _predict(
@@ -107,7 +108,12 @@ def _softmax(hidden: Array, table: Array, targets: Array, weights: Array) -> tup
 def _both_ways(
     hidden: Array, outputs: Array, targets: Array, loss: Array, slope: Array, load: Array
 ) -> tuple:
-    return loss, slope @ outputs, load.sum(1), Change(targets, _turned(slope) @ hidden, load.sum(0))
+    return (
+        loss,
+        slope @ outputs,
+        load.sum(1),
+        Change(targets, transposed(slope) @ hidden, load.sum(0)),
+    )
 
 
 def _logistic(scores: Array, weights: Array, truth: Any) -> tuple[Array, Array, Array]:
@@ -119,11 +125,6 @@ def _logistic(scores: Array, weights: Array, truth: Any) -> tuple[Array, Array, 
 def _load(slope: Array, scores: Array) -> Array:
     """A cheap stand-in for curvature, which grows with the error and with the vectors' length."""
     return abs(slope) * (1 + abs(scores))
-
-
-def _turned(matrix: Array) -> Array:
-    """The transpose, really made. Folded into a small product it takes a CPU 3 times as long."""
-    return jax.lax.optimization_barrier(matrix.T) if jax.default_backend() == "cpu" else matrix.T
 
 
 def _rows(table: Array, rows: Array) -> Array:
