@@ -17,13 +17,13 @@ def is_reduced() -> bool:
     return jax.default_matmul_precision.value == "bfloat16"
 
 
-def _on_cpu() -> bool:
+def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
 def _in_memory(array: Array) -> Array:
     """On a CPU, written out row by row, and not merged with what comes before or after."""
-    return with_layout_constraint(array, Layout(tuple(range(array.ndim)))) if _on_cpu() else array
+    return with_layout_constraint(array, Layout(tuple(range(array.ndim)))) if on_cpu() else array
 
 
 def transposed(matrix: Array) -> Array:
@@ -35,14 +35,14 @@ def _ready(factor: Array) -> Array:
     if not is_reduced():
         return factor
     # Flat, it has no trace of a transpose, for which XLA would widen the product to float32.
-    flat = jax.lax.optimization_barrier(factor.ravel()) if _on_cpu() else factor
+    flat = jax.lax.optimization_barrier(factor.ravel()) if on_cpu() else factor
     return flat.reshape(factor.shape).astype(jnp.bfloat16)
 
 
 def _product(left: Array, right: Array) -> Array:
     product = jnp.matmul(left, right, preferred_element_type=jnp.float32)
     # A CPU fails on a product in bfloat16 that has taken in a later transpose.
-    return jax.lax.optimization_barrier(product) if is_reduced() and _on_cpu() else product
+    return jax.lax.optimization_barrier(product) if is_reduced() and on_cpu() else product
 
 
 def times(left: Array, right: Array) -> Array:
@@ -54,12 +54,12 @@ def times_at_each_step(
     matrix: Array, batch: int, transpose: bool = False
 ) -> Callable[[Array], Array]:
     """`times(vector, matrix)`, for a loop to call under `vmap`, with the matrix made ready once."""
-    if is_reduced() and _on_cpu() and batch == 1:
+    if is_reduced() and on_cpu() and batch == 1:
         # For one row a CPU has no such kernel, and would widen the matrix at every step.
         widened = _as_if_bfloat16(matrix.T if transpose else matrix)
         return Partial(lambda widened, vector: _as_if_bfloat16(vector) @ widened, widened)
     # A CPU repacks the right factor at every call, which in bfloat16 takes a third of the time.
-    on_left = is_reduced() and _on_cpu() and batch % 16 == 0
+    on_left = is_reduced() and on_cpu() and batch % 16 == 0
     ready = _ready(transposed(matrix) if transpose != on_left else _in_memory(matrix))
     return Partial(_from_the_left if on_left else _from_the_right, ready)
 

@@ -14,6 +14,7 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+from seqjax.scan.products import on_cpu
 from seqjax.training import hosts
 
 AXIS = "batch"
@@ -131,7 +132,7 @@ def _spmd(function: Callable, inputs: tuple, outputs: P, in_place: bool, mesh: M
 
 def _compiler_options() -> dict[str, Any]:
     """What the user has set in XLA_FLAGS stands."""
-    options = _CPU_OPTIONS if jax.default_backend() == "cpu" else {}
+    options = _CPU_OPTIONS if on_cpu() else {}
     return {name: v for name, v in options.items() if name not in os.environ.get("XLA_FLAGS", "")}
 
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
+from seqjax.scan.products import on_cpu
 from seqjax.training import devices
 
 _PIECE = 64
@@ -53,7 +54,7 @@ class ByIndex:
 
         A CPU takes a long list of indices a piece at a time, so that its work stays in the cache.
         """
-        if not self.divisible or len(keys) <= 4 * _PIECE or jax.default_backend() != "cpu":
+        if not self.divisible or len(keys) <= 4 * _PIECE or not on_cpu():
             return function(examples, keys)
         padding = 0, -len(keys) % _PIECE
         examples = jnp.pad(examples, padding, constant_values=-1).reshape(-1, _PIECE)

@@ -13,13 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from seqjax.scan.products import on_cpu
 from seqjax.training.applied import Params
 
 
 @dataclasses.dataclass(frozen=True)
 class Packing:
-    """Packed parameters are all matrices as one row, the rest as one vector, and then the table,
-    if there is one. So weight decay still knows a matrix by its two axes."""
+    """Packed parameters are the matrices as one row, the rest as one vector, and last the table,
+    of those that a model has. So weight decay still knows a matrix by its two axes."""
 
     shapes: tuple[tuple[int, ...], ...]
     # The place of the table, of which a step may see only some rows.
@@ -30,7 +31,7 @@ class Packing:
 
     def unpacked(self, packed: Sequence[Any]) -> Params:
         """On the host or in a step, wherever `packed` is."""
-        params = {} if self.table is None else {self.table: packed[2]}
+        params = {} if self.table is None else {self.table: packed[-1]}
         for places, array in zip(self._groups(), packed, strict=False):
             flat, start = array.ravel(), 0
             for place in places:
@@ -39,28 +40,35 @@ class Packing:
         return [params[place] for place in sorted(params)]
 
     def in_order(self, params: Params) -> Params:
-        matrices, rest = self._groups()
-        table = [] if self.table is None else [self.table]
-        return [params[place] for place in matrices + rest + table]
+        table = [] if self.table is None else [params[self.table]]
+        return [params[place] for places in self._groups() for place in places] + table
 
     def cut(self, vector: Any) -> list[Any]:
         """Packed parameters, from those of `in_order` laid end to end."""
-        first, second = np.cumsum(
-            [sum(math.prod(self.shapes[p]) for p in g) for g in self._groups()]
-        )
-        packed = [vector[None, :first], vector[first:second]]
-        if self.table is None:
-            return packed
-        return [*packed, vector[second:].reshape(-1, self.shapes[self.table][1])]
+        packed, start = [], 0
+        for places in self._groups():
+            end = start + sum(math.prod(self.shapes[place]) for place in places)
+            packed.append(
+                vector[None, start:end] if self._is_matrix(places[0]) else vector[start:end]
+            )
+            start = end
+        if self.table is not None:
+            packed.append(vector[start:].reshape(-1, self.shapes[self.table][1]))
+        return packed
 
-    def _groups(self) -> tuple[list[int], list[int]]:
+    def _groups(self) -> list[list[int]]:
         places = [place for place in range(len(self.shapes)) if place != self.table]
-        matrices = [place for place in places if len(self.shapes[place]) > 1]
-        return matrices, [place for place in places if place not in matrices]
+        groups = ([p for p in places if self._is_matrix(p) == kind] for kind in (True, False))
+        return [group for group in groups if group]
+
+    def _is_matrix(self, place: int) -> bool:
+        return len(self.shapes[place]) > 1
 
 
 def end_to_end(arrays: Sequence[Array]) -> Float[Array, " number"]:
-    """Filled in piece by piece, because XLA's fused concatenation can take 50 ns a number."""
+    """On a CPU it is filled in piece by piece: a fused concatenation can take 50 ns a number."""
+    if not on_cpu():
+        return jnp.concatenate([array.ravel() for array in arrays])
     starts = np.cumsum([0, *(array.size for array in arrays)])
     # Seeing zeros, XLA would make the first piece a padding, which is as slow.
     vector = jax.lax.optimization_barrier(jnp.zeros(starts[-1]))

@@ -3,9 +3,11 @@ import html
 import re
 import shlex
 import shutil
+import signal
 import time
 from pathlib import Path
 
+import fsspec
 import loky
 import pandas as pd
 import pytest
@@ -63,6 +65,7 @@ def test_one_change_at_a_time_from_a_flag_file(ablate, tmp_path):
         ("--vary=dropout=0.1,x", "expected a number"),
         ("--vary=seed=1,2", "Use --seeds"),
         ("--vary=model", "needs a list of values"),
+        ("--nocalendar=true", "does not take an argument"),
         ("--arm=--log", "--arm=NAME:"),
         ("--vary=model=gru,lstm --teacher_forcing=1", "no effect in any arm"),
     ],
@@ -81,6 +84,7 @@ def test_only_what_is_missing_is_trained(ablate, cli, weather, weather_csv, tmp_
         r"=0.1 .* best\n.*=1e-6 .*\n.*=1e20 +diverged in 2 of 2 seeds\nlast_value", output
     )
     assert pd.read_csv("study/results.csv").status.tolist() == ["ok"] * 4 + ["diverged"] * 2
+    assert "diverged in 2 of 2 seeds" in cli("report", "study")[1]
 
     page = (tmp_path / "study/report.html").read_text()
     command = shlex.split(html.unescape(re.search("<pre>(.*)</pre>", page)[1]))
@@ -160,3 +164,40 @@ def test_a_users_own_cell_is_checked_trained_and_known_by_its_content(
     (tmp_path / "mine.py").write_text(MIN_GRU.read_text() + "# changed\n")
     assert "is not the" in cli("predict", run, data=weather_csv, model="mine.py:min_gru")[2]
     assert "1 to train" in ablate("--model=mine.py:min_gru", seeds=1)[2]
+
+
+def test_results_replace_only_earlier_results(ablate, cli, tmp_path):
+    assert ablate("", seeds=1)[0] == 0
+    assert cli("report", "study", out="study")[0] == 0
+    (tmp_path / "paper").mkdir()
+    (tmp_path / "paper/results.tex").write_text("mine")
+    for status, _, notes in (cli("report", "study", out="paper"), ablate("", out="paper")):
+        assert status == 2 and "results.tex, which would be lost" in notes
+    assert (tmp_path / "paper/results.tex").read_text() == "mine"
+    assert len(seqjax.compare(str(tmp_path / "study"), out="memory://page").frame) == 1
+    assert fsspec.filesystem("memory").exists("page/results.csv")
+
+
+def test_an_empty_value_is_an_arm_and_dropped_flags_are_named(ablate):
+    _, output, notes = ablate("--dry_run --vary=future=,wind --arm=a:'--momentum=0.5 --hidden=4'")
+    assert output.splitlines() == ["a future=", "a future=wind"]
+    assert "Dropped --momentum of a" in notes and "Dropped --hidden=8: every arm" in notes
+
+
+def test_a_run_made_with_another_default_is_not_taken_for_the_arms(ablate, tmp_path):
+    ablate("", seeds=1)
+    (record,) = tmp_path.glob("study/*/seed0/config.json")
+    record.write_text(record.read_text().replace('"sampling_rate": 1', '"sampling_rate": 2'))
+    status, _, notes = ablate("", seeds=1)
+    assert status == 2 and "--sampling_rate was 2" in notes
+
+
+def test_a_stopped_ablation_names_the_folder_to_carry_on_in(ablate, monkeypatch):
+    monkeypatch.setattr(task, "train", lambda *_: signal.raise_signal(signal.SIGINT))
+    status, _, notes = ablate("", out="")
+    assert status == 130 and "same command and --out=runs/ablate-forecast-" in notes
+
+
+def test_a_table_says_what_all_its_runs_say_of_their_scores(topics):
+    results = seqjax.ablate("word2vec", data=topics, epochs=1, dimension=4, seeds=1, workers=1)
+    assert "the valid loss is on the training text" in str(results)

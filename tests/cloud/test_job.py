@@ -3,9 +3,11 @@ import os
 import shlex
 import shutil
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
+import filelock
 import pytest
 
 import seqjax
@@ -61,6 +63,7 @@ def test_a_dry_run_prints_the_commands_and_moves_the_files_of_every_arm(cli, cal
 def test_a_mistake_is_found_before_anything_is_sent(cli, calls):
     assert "no file gone.csv" in cli(*TPU, "sentiment", data="gone.csv")[2]
     assert "at least 1" in cli(*TPU, "forecast", hidden=0)[2]
+    assert "a whole number" in cli(*TPU, "ablate", "forecast", vary="hidden=8,x")[2]
     assert not Path("stand-in/calls").exists()
 
 
@@ -82,3 +85,12 @@ def test_coming_back_undoes_nothing_that_was_done_here(tmp_path, clash):
         {"stale": "old", "scores": "mine"} if clash else {"scores": "new"}
     )
     assert [f.read_text() for f in tmp_path.glob("out-from-tpu-*/scores")] == ["new"] * clash
+
+
+def test_a_second_job_does_not_replace_the_code_of_one_that_is_running(tmp_path):
+    for name in ("first", "second", "code/seqjax"):
+        (tmp_path / name).mkdir(parents=True)
+    shutil.copy(Path(seqjax.__file__).parent / "cloud/worker.sh", "second")
+    with filelock.FileLock("first/running.lock"):
+        ended = subprocess.run(["bash", "second/worker.sh", "install"], capture_output=True)
+    assert b"Another job" in ended.stderr and (tmp_path / "code/seqjax").exists()

@@ -74,7 +74,18 @@ def test_buckets_hold_every_example_once_in_few_shapes(lengths, batch_size):
     assert all(lengths[m].max() <= g.width for m, g in zip(members, groups, strict=True))
     assert sum(len(group.examples) for group in groups) == -(-len(lengths) // batch_size)
     assert len(groups) <= buckets.MOST_SHAPES and all((g.examples[:, 0] >= 0).all() for g in groups)
-    ladder = dict(buckets.prediction_groups(lengths))
-    assert len(ladder) <= 9 and sorted(np.concatenate([*ladder.values()])) == list(
-        range(len(lengths))
-    )
+
+
+@given(st.lists(st.integers(0, 700), max_size=60), st.sampled_from([0, 500, np.inf]))
+def test_prediction_widths_hold_their_examples_and_pad_less_when_that_pays(lengths, worth):
+    lengths = np.array(lengths, int)
+    groups = list(buckets.prediction_groups(lengths, worth))
+    assert sorted(row for _, rows in groups for row in rows) == list(range(len(lengths)))
+    assert all(lengths[rows].max() <= width for width, rows in groups)
+    assert worth < np.inf or {width for width, _ in groups} <= {32, 64, 128, 256, 512, 1024}
+    assert [width for width, _ in buckets.prediction_groups(np.full(100, 600), 500)] == [640]
+
+
+def test_one_share_is_no_split():
+    with pytest.raises(UserError, match="give fractions that sum to 1"):
+        SplitConfig(split="0.99")

@@ -1,4 +1,5 @@
 import uuid
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -41,3 +42,9 @@ def test_many_files_between_commas():
 
 def test_stops_quotes_and_breaks_do_not_make_another_text():
     assert len(set(text_keys(["很好吃", "很好吃。", "“很好吃！”", "很好吃<br />"]))) == 1
+
+
+def test_a_zip_is_what_its_one_file_is():
+    with zipfile.ZipFile("reviews.zip", "w") as archive:
+        archive.writestr("all.csv", "text,label\nfine film,1\ndull plot,0\n")
+    assert read_texts("reviews.zip", "utf-8") == ["fine film", "dull plot"]

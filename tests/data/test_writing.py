@@ -1,5 +1,6 @@
 import csv
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seqjax.data import writing
 from seqjax.data.writing import to_csv
 
 TEXTS = st.text(st.sampled_from('a,"\n\r =ก{$'), min_size=1)
@@ -27,3 +29,12 @@ def test_gaps_dates_and_no_rows():
     frame = pd.DataFrame({"day": days, "n": [1, 2], "x": [0.1 + 0.2, np.nan], "t": [None, "b"]})
     assert to_csv(frame) == "day,n,x,t\n2024-01-31,1,0.3,\n,2,,b\n"
     assert to_csv(frame[:0]) == "day,n,x,t\n"
+
+
+def test_blocks_of_rows_join_up_and_spell_times_alike(monkeypatch):
+    times = pd.to_datetime(["2024-01-01 00:00"] * 4 + ["2024-01-01 06:00"])
+    frame = pd.DataFrame({"time": times, "x": [0.5, 1, 2, None, 4]})
+    whole = to_csv(frame)
+    monkeypatch.setattr(writing, "_CELLS_A_BLOCK", 4)
+    writing.write_csv(Path("out.csv"), frame)
+    assert Path("out.csv").read_text() == whole and whole.count(":00:00") == 5

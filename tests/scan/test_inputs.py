@@ -7,6 +7,8 @@ import pytest
 
 from seqjax import Affine, cell, find_cell
 from seqjax.cells.config import BUILT_IN
+from seqjax.layers.config import NetworkConfig
+from seqjax.layers.recurrent import Recurrent
 from seqjax.scan.inputs import Lookup, known_products
 from seqjax.scan.loop import scan
 
@@ -61,3 +63,14 @@ def test_wide_inputs_multiplied_beforehand_give_the_same(name):
     both = jax.jit(lambda *a: [jax.grad(total, (0, 1))(*a, way) for way in ("narrow", "wide")])
     close = functools.partial(np.testing.assert_allclose, atol=2e-5, equal_nan=False)
     jax.tree.map(close, *both(weights, xs))
+
+
+@pytest.mark.parametrize("found", [find_cell("gru"), OWN[0]], ids=lambda c: c.step.__name__)
+def test_a_stack_that_has_settled_on_a_table_answers_the_same(found):
+    rng = np.random.default_rng(0)
+    stack = Recurrent(found, 3, NetworkConfig(hidden=4, layers=2, bidirectional=True), rng)
+    tokens = Lookup(jnp.array(rng.normal(size=(20, 3)), "f"), rng.integers(20, size=(2, 3)))
+    before = stack(tokens).outputs
+    stack.settle_on(tokens.table)
+    np.testing.assert_allclose(stack(tokens).outputs, before, atol=1e-6)
+    assert all(stack.products) == (found not in OWN)

@@ -1,6 +1,7 @@
 """Runs as a release wrote them. They must go on opening, so never write them again."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -43,3 +44,9 @@ def test_a_text_run_of_format_1_scores_new_data(name):
     beside = {"sentiment": ["yes", "no"], "translate": ["un deux", "trois"]}.get(run.task.name)
     scores = run.evaluate(list(zip(texts, beside, strict=True)) if beside else texts)
     assert scores[run.metrics["ranked_by"][0]] >= 0
+
+
+def test_a_stopped_run_of_format_1_ends_as_it_would_have():
+    shutil.copytree(HERE / "stopped_1", "run")
+    run = seqjax.load("run").resume(pd.read_csv(HERE / "sales.csv"))
+    assert run.metrics["valid"]["mae"] == pytest.approx(10.5967, rel=1e-3)

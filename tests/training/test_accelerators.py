@@ -114,8 +114,9 @@ def test_an_ablation_gives_each_device_a_thread_as_on_a_tpu(weather, tiny, monke
     assert runs[2].metrics["test"]["mae"] == pytest.approx(alone.metrics["test"]["mae"], rel=1e-3)
 
 
+@pytest.mark.parametrize("failing", ["report.html", ""])
 def test_an_address_loses_neither_other_files_nor_a_run_that_could_not_be_copied(
-    weather, tiny, monkeypatch
+    weather, tiny, monkeypatch, failing
 ):
     store = fsspec.filesystem("memory")
     store.pipe("mine/config.json", b"{}")
@@ -124,11 +125,11 @@ def test_an_address_loses_neither_other_files_nor_a_run_that_could_not_be_copied
     real = type(store).put_file
 
     def put_file(self, local, address):
-        if address.endswith("report.html"):
+        if address.endswith(failing):
             raise OSError("no network")
         real(self, local, address)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="no network"):
         patch.setattr(type(store), "put_file", put_file)
-        seqjax.train("forecast", data=weather, out="memory://flaky", **tiny)
-    assert seqjax.load("memory://flaky").finished
+        seqjax.train("forecast", data=weather, out=f"memory://flaky{len(failing)}", **tiny)
+    assert seqjax.load(f"memory://flaky{len(failing)}").finished

@@ -117,3 +117,24 @@ def test_settings_that_cannot_fit_are_refused(task, weather, reviews, numbers, m
     large |= {"target": "temp"} if task == "forecast" else {}
     with pytest.raises(seqjax.UserError, match="GB of memory"):
         seqjax.train(task, data=data, **large)
+
+
+def test_overwriting_removes_the_old_tasks_files_and_no_others(weather, tiny, reviews, tmp_path):
+    flags = {"out": "run", "overwrite": True}
+    seqjax.train("forecast", data=weather, **tiny, **flags)
+    (tmp_path / "run/labels.json").write_text("mine")
+    with pytest.raises(seqjax.UserError, match="labels.json, which no run wrote"):
+        seqjax.train("sentiment", data=reviews, model="majority", **flags)
+    (tmp_path / "run/labels.json").unlink()
+    seqjax.train("sentiment", data=reviews, model="majority", **flags)
+    assert not (tmp_path / "run/forecast.csv").exists()
+
+
+def test_no_output_replaces_an_input_or_a_runs_records(cli, weather_csv, tiny, monkeypatch):
+    monkeypatch.setenv("HOME", str(weather_csv.parent))
+    run = seqjax.train("forecast", data=weather_csv, out="~/run", time=None, seed=None, **tiny)
+    assert seqjax.load("~/run").metrics == run.metrics
+    for out in ("weather.csv", "~/run/metrics.json"):
+        assert "would replace" in cli("evaluate", "run", data="~/weather.csv", out=out)[2]
+    (run.path / "metrics.json").write_text("{")
+    assert "damaged" in cli("report", "run")[2]

@@ -1,0 +1,102 @@
+"""Files as people save them, from their text to the forecast."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import seqjax
+from seqjax.data.reading import read_table
+
+DAYS = pd.date_range("2024-01-01", periods=600).strftime("%Y-%m-%d")
+
+
+def saved(header, *columns, separator=","):
+    rows = (separator.join(map(str, row)) for row in zip(*columns, strict=True))
+    Path("data.csv").write_text("\n".join([header, *rows, ""]))
+    return "data.csv"
+
+
+def forecast(data, **settings):
+    settings = {"model": "last_value", "target": "y", "lookback": 2, "horizon": 2} | settings
+    run = seqjax.train("forecast", data=data, **settings)
+    return pd.read_csv(run.path / "forecast.csv", dtype=str)
+
+
+@pytest.mark.parametrize(("cell", "steps"), [("NA", 41), ('""', 41), ("", 40)])
+def test_a_lone_columns_missing_value_is_a_step_and_a_blank_line_is_not(cell, steps, capsys):
+    found = forecast(saved("y", [*range(5, 25), cell, *range(20)]))
+    assert found.time[0] == str(steps + 1)
+    assert ("1 empty row skipped" in capsys.readouterr().err) == (steps == 40)
+
+
+def test_one_slip_does_not_change_the_decimal_mark():
+    cells = [f'"{n},{n + 100}"' for n in range(1, 100)] + ['"12,34"']
+    with pytest.raises(seqjax.UserError, match="row 101, column y: '12,34' is not a number"):
+        forecast(saved("day,y", DAYS[:100], cells))
+
+
+def test_a_mark_that_first_comes_far_down_is_still_in_doubt():
+    file = saved("day;y", DAYS, [*range(599), "1.234"], separator=";")
+    with pytest.raises(seqjax.UserError, match="Give --decimal"):
+        forecast(file)
+    assert forecast(file, decimal="comma").y[0] == "1234"
+
+
+def test_leading_zeros_far_down_stay_in_a_series_name():
+    file = saved("shop,day,y", ["10001"] * 600 + ["02134"] * 600, [*DAYS, *DAYS], range(1200))
+    assert set(forecast(file, series="shop").shop) == {"10001", "02134"}
+
+
+@pytest.mark.parametrize(
+    ("times", "following"),
+    [
+        (pd.date_range("2023-06-05", "2024-12-23", freq="7D").strftime("%G%V"), "2024-12-30"),
+        (pd.date_range("2020", "2023-12", freq="MS").strftime("%Y %b").str.upper(), "2024-01-01"),
+        (pd.bdate_range("2020", "2024-05-02", freq="BMS").strftime("%F"), "2024-06-03"),
+    ],
+)
+def test_weeks_and_months_go_on_as_they_began(times, following):
+    assert forecast(saved("when,y", times[::-1], range(len(times)))).when[0] == following
+
+
+def test_days_keep_their_dates_when_the_clocks_go_back():
+    file = saved("day,y", DAYS[:301], range(301))
+    assert forecast(file, timezone="Europe/Berlin").day[0] == "2024-10-28 00:00:00+01:00"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_series_has_its_own_repeated_hour(order):
+    hours = pd.date_range("2024-10-25", "2024-10-27 01:00", freq="h", tz="UTC")
+    local = hours.tz_convert("Europe/Berlin").tz_localize(None).repeat(2)
+    frame = pd.DataFrame({"time": local, "shop": ["a", "b"] * 50, "y": np.arange(100)})
+    found = forecast(frame[::order], series="shop", timezone="Europe/Berlin")
+    assert found.y.tolist() == ["98", "98", "99", "99"]
+
+
+def test_a_note_under_years_and_a_word_in_the_first_row_are_no_header_or_data():
+    file = Path(saved("year,y", range(1980, 2020), range(40)))
+    file.write_text(file.read_text() + "Source: ONS 2024\n")
+    assert forecast(file).year[0] == "2020"
+    quarters = pd.period_range("2010Q1", periods=40, freq="Q")
+    assert read_table(saved("when,y", quarters, ["closed", *range(39)])).columns == ["when", "y"]
+
+
+def test_a_common_zero_among_letters_is_a_category():
+    table = read_table(saved("day,holiday,y", DAYS, [0] * 597 + [*"abc"], [*range(599), "shut"]))
+    assert not table.is_numeric("holiday") and table.is_numeric("y")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"series": "shop", "split": "70,15,15"}, "For percentages"),
+        ({"series": "order"}, "too short"),
+    ],
+)
+def test_a_split_that_cannot_be_meant_is_refused(settings, message):
+    shops, other = ["a"] * 590 + ["b"] * 10, np.arange(600) % 7
+    file = saved("order,shop,day,other,y", range(600), shops, DAYS, other, range(600))
+    with pytest.raises(seqjax.UserError, match=message):
+        forecast(file, **settings)
