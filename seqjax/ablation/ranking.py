@@ -111,9 +111,9 @@ def _table(ranking: Ranking, title: str, lost: list[list[str]]) -> Table:
         rows.append([arm.name, *scores, *costs, remark])
     rows += lost
     for name, parts in ranking.baselines.items():
-        valid, test = (number(parts[part][score], decimals) for part in ("valid", "test"))
+        on_valid, on_test = (number(parts[part][score], decimals) for part in ("valid", "test"))
         gap = estimate([sign * (parts["valid"][score] - value) for value in best])
-        rows.append([name, valid, shown(gap, "+"), test, "", "", _baseline_remark(gap)])
+        rows.append([name, on_valid, shown(gap, "+"), on_test, "", "", _baseline_remark(gap)])
     scored = [f"valid {score}", "behind the best", f"test {tested}"]
     return Table(["arm", *scored, "parameters", "seconds", "note"], rows, title, _notes(ranking))
 

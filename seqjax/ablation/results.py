@@ -111,7 +111,7 @@ def compare(paths: str | Path | Sequence[str | Path], out: str | Path = "") -> R
 def _ended_runs(places: Sequence[str | Path]) -> list[runs.Run]:
     """Those that are finished, and those of an ablation that diverged."""
     ended = []
-    for path in map(remote.on_this_disk, map(os.fspath, places)):
+    for path in (remote.on_this_disk(os.fspath(place)) for place in places):
         folders = sorted(record.parent for record in path.rglob("config.json")) or [path]
         for run in map(runs.load, folders):
             if run.finished or (run.path / DIVERGED).exists():

@@ -182,8 +182,9 @@ def _read_delimited(
     notes = found.notes + (["decimal commas"] if mark == "," else [])
     frame = _numbered(frame, found.skipped + 1)
     if not prose and frame.shape[1] == 1 and frame.isna().any(axis=None):
-        lines = read_text(path, encoding).split("\n")
-        frame = frame[~frame.index.isin([n for n, line in enumerate(lines, 1) if not line.strip()])]
+        # pandas reads a blank line as it does NA, but only NA is a missing value.
+        numbered = enumerate(read_text(path, encoding).split("\n"), 1)
+        frame = frame[~frame.index.isin([row for row, line in numbered if not line.strip()])]
     return frame, mark, notes
 
 

@@ -1,8 +1,8 @@
 """Builds the loop's `update` from a model, a loss and an optimizer."""
 
 import dataclasses
-import functools
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -46,6 +46,13 @@ class Constants(NamedTuple):
     data: Any
 
 
+class _Sums(NamedTuple):
+    loss: Array
+    weight: Array
+    # Packed, and divided by the weight.
+    grads: Params
+
+
 @dataclasses.dataclass(frozen=True)
 class Descent:
     """Gradient descent, data-parallel over the mesh."""
@@ -70,48 +77,53 @@ class Descent:
         numbers, rates, data = constants
         step = Shared(branch(key, 0), state.step / numbers["total_steps"])
         shared, examples, rows = self.feed(data, batch, shape, step)
-        examples = (examples, state.carried) if state.carried else examples
-        examples, places = devices.own_share(examples)
-        keys = branch(branch(key, 1), places)
-        table = self.table if rows is not None else None
-
-        def loss(params: Params, examples: Any, keys: Array) -> tuple[Array, Any]:
-            params = table.held(params) if table else params
-            return self.loss(self.skeleton.merge(params, rates), shared, examples, keys)
-
-        with with_precision(self.precision):
-            read = self.packing.unpacked(
-                table.narrowed(state.params, rows) if table else state.params
-            )
-            gradient = functools.partial(jax.value_and_grad(loss, has_aux=True), read)
-            (total, weight), grads = self.feed.summed(gradient, examples, keys)
-        if state.carried:
-            weight, carried = weight
-            state = state._replace(carried=devices.joined_shares(carried, state.carried))
-        sums = jax.lax.psum(
-            end_to_end([*self.packing.in_order(grads), total, weight]), devices.AXIS
-        )
-        total, weight = sums[-2:]
-        share = 1 / jnp.where(weight > 0, weight, 1)
-        grads = [grad * share for grad in self.packing.cut(sums[:-2])]
-        if not table:
-            return self._descend(state, numbers, total, weight, grads)
+        table = self.table
+        if not table or rows is None:
+            state, sums = self._summed(state, state.params, rates, shared, examples, key)
+            return self._descend(state, numbers, sums)
+        read = table.narrowed(state.params, rows)
+        state, sums = self._summed(state, read, rates, shared, examples, key)
         if table.updates == "all":
-            grads = table.full_gradient(grads, state.params, rows)
-            return self._descend(state, numbers, total, weight, grads)
-        part, stats = self._descend(table.narrowed(state, rows), numbers, total, weight, grads)
+            whole = table.full_gradient(sums.grads, state.params, rows)
+            return self._descend(state, numbers, sums._replace(grads=whole))
+        part, stats = self._descend(table.narrowed(state, rows), numbers, sums)
         if self.averaging:
             # A row's average would lag by as long as the row has not been used.
             part.average[-1] = part.params[-1]
         return table.widened(part, state, rows), stats
 
+    def _summed(
+        self, state: DescentState, read: Params, rates: list, shared: Any, examples: Any, key: Array
+    ) -> tuple[DescentState, _Sums]:
+        """Over all devices, each of which takes its share of the examples."""
+        examples = (examples, state.carried) if state.carried else examples
+        examples, places = devices.own_share(examples)
+
+        def loss(params: Params, examples: Any, keys: Array) -> tuple[Array, Any]:
+            params = self.table.held(params) if self.table else params
+            return self.loss(self.skeleton.merge(params, rates), shared, examples, keys)
+
+        gradient = partial(jax.value_and_grad(loss, has_aux=True), self.packing.unpacked(read))
+        with with_precision(self.precision):
+            (total, weight), grads = self.feed.summed(
+                gradient, examples, branch(branch(key, 1), places)
+            )
+        if state.carried:
+            weight, carried = weight
+            state = state._replace(carried=devices.joined_shares(carried, state.carried))
+        own = end_to_end([*self.packing.in_order(grads), total, weight])
+        sums = jax.lax.psum(own, devices.AXIS)
+        total, weight = sums[-2:]
+        share = 1 / jnp.where(weight > 0, weight, 1)
+        return state, _Sums(total, weight, [grad * share for grad in self.packing.cut(sums[:-2])])
+
     def _descend(
-        self, state: DescentState, numbers: Numbers, total: Array, weight: Array, grads: Params
+        self, state: DescentState, numbers: Numbers, sums: _Sums
     ) -> tuple[DescentState, StepStats]:
         rate = self.optimizer.learning_rate(numbers, state.step)
         rate *= state.plateau.scale if state.plateau else 1
         transformation = self.optimizer.transformation(numbers, rate)
-        changes, moments = transformation.update(grads, state.moments, state.params)
+        changes, moments = transformation.update(sums.grads, state.moments, state.params)
         params = optax.apply_updates(state.params, changes)
         # Early on the average is short, so that it forgets the initial weights.
         decay = jnp.minimum(numbers["average"], state.step / (state.step + 9))
@@ -119,7 +131,7 @@ class Descent:
             optax.incremental_update(params, state.average, 1 - decay) if self.averaging else []
         )
         state = DescentState(params, average, moments, state.plateau, state.step + 1, state.carried)
-        return state, StepStats(total, weight, optax.tree.norm(grads), rate)
+        return state, StepStats(sums.loss, sums.weight, optax.tree.norm(sums.grads), rate)
 
     def weights(self, state: DescentState) -> Params:
         return self.packing.unpacked(jax.device_get(state.average or state.params))
