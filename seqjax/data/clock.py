@@ -81,8 +81,10 @@ class Clock:
             moved = values + units * (DAY if self.unit == "day" else 1)
         return dataclasses.replace(times, values=np.where(steps == 0, values, moved))
 
-    def shown(self, times: Times, timezone: str) -> pd.Index:
-        return times.shown(timezone, by_wall=self.unit != "microsecond")
+    def shown(self, times: Times, rows: np.ndarray, timezone: str) -> pd.Index:
+        """Days that all start at one time on the wall go on doing so when the clocks change."""
+        by_wall = self.duration >= DAY and np.ptp(times.values % DAY) == 0
+        return times.take(rows).shown(timezone, bool(by_wall))
 
 
 def infer_clock(times: Times, same_series: np.ndarray) -> Clock:

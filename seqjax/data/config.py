@@ -1,14 +1,22 @@
 """Settings of the tasks whose examples are dealt into training, validation and test data."""
 
 import dataclasses
+import re
 
 from seqjax.errors import UserError
 from seqjax.settings import Settings, setting, spell
 
 PARTS = ("train", "valid", "test")
 # What people call them.
-SPLIT_NAMES = {"train": "train", "test": "test"}
+SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLIT_NAMES |= dict.fromkeys(["val", "valid", "validation", "dev"], "valid")
+
+
+def part_named(file_name: str) -> str | None:
+    """The one part that a name such as ptb.valid.txt or test_2016.csv speaks of."""
+    words = re.findall("[a-z]+", file_name.lower())
+    parts = {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}
+    return parts.pop() if len(parts) == 1 else None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

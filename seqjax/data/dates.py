@@ -10,7 +10,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from seqjax.data.numbers import ASCII_DIGITS
 
-ISO = "ISO8601"
+ISO, YEAR_WEEK = "ISO8601", "%G%V"
 BUDDHIST_ERA = 543
 _YEAR = pd.Timedelta(days=366)
 _THAI_MONTHS = {
@@ -175,6 +175,8 @@ def reads(text: str, spelling: str) -> bool:
 
 
 def _strptime(texts: pd.Series, spelling: str) -> pd.Series:
+    if spelling == YEAR_WEEK:  # It needs a weekday too.
+        texts, spelling = texts + "-1", spelling + "-%u"
     # pandas makes a Python object of each text first, so a long column goes in pieces.
     pieces = [texts.iloc[start : start + 100_000] for start in range(0, len(texts) or 1, 100_000)]
     read = [

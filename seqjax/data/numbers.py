@@ -27,6 +27,7 @@ ASCII_DIGITS = str.maketrans(
 )
 _CURRENCY = "(?!JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]{3}"
 _DECORATION = re.compile(rf"^(?:R\$|US\$|{_CURRENCY}\s)|\s{_CURRENCY}$|[$€£¥￥฿₹₩元%'’\s]|บาท")
+_NO_SLIP = re.compile(r"[-+]?0[.,]|.*[.,].*[.,]")
 _PATTERNS = {
     ".": re.compile(
         r"[-+]?(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?"
@@ -54,10 +55,13 @@ def readings(cell: str) -> list[str]:
 
 
 def decimal_mark(cells: Sequence[str]) -> str | None:
-    """The mark that most of the telling cells use. 1,5 tells; 1,500 does not. A very few that
-    tell among many that do not may be slips."""
-    votes = [marks[0] for cell in cells if len(marks := readings(cell)) == 1]
-    return max(".,", key=votes.count) if 30 * len(votes) > sum(map(is_ambiguous, cells)) else None
+    """The mark that most of the telling cells use. 1,5 tells; 1,500 does not. Among very many
+    like 1,500, a 1,50 may be a slip, but a 0,500 or a 1,500,000 is none."""
+    telling = [cell for cell in cells if len(readings(cell)) == 1]
+    if 30 * len(telling) <= sum(map(is_ambiguous, cells)):
+        telling = [cell for cell in telling if _NO_SLIP.match(bare(cell))]
+    votes = [readings(cell)[0] for cell in telling]
+    return max(".,", key=votes.count) if votes else None
 
 
 def is_ambiguous(cell: str) -> bool:

@@ -20,25 +20,24 @@ _BROKEN = EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.e
 
 def kind_of(path: Path) -> str:
     """The suffix that says what is inside: .csv for sales.CSV.gz."""
-    if path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
-        path = Path(_only_member(path))
     suffixes = [suffix.lower() for suffix in path.suffixes]
+    if suffixes == [".zip"] and zipfile.is_zipfile(path) and len(names := _members(path)) == 1:
+        return Path(names[0]).suffix.lower()
     return next((s for s in reversed(suffixes) if s not in (*_COMPRESSIONS, ".zip")), "")
 
 
 def opened(path: Path) -> IO[bytes]:
     if path.suffix.lower() != ".zip":
         return _COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
-    with zipfile.ZipFile(path) as archive:
-        return archive.open(_only_member(path))
-
-
-def _only_member(path: Path) -> str:
-    with zipfile.ZipFile(path) as archive:
-        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-    if len(names) != 1:
+    if len(names := _members(path)) != 1:
         raise UserError(f"{path.name} holds {len(names)} files. Unpack it and give one of them.")
-    return names[0]
+    with zipfile.ZipFile(path) as archive:
+        return archive.open(names[0])
+
+
+def _members(path: Path) -> list[str]:
+    with zipfile.ZipFile(path) as archive:
+        return [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
 
 
 def codec(encoding: str) -> str:

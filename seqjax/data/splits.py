@@ -76,7 +76,7 @@ def held_out_part(parts: Mapping[str, Part], part: str, data: object) -> Part:
     """Of `data` with splits, only `part`. Of data without, all."""
     if len(parts) > 1 and part not in parts:
         raise UserError(f"{data} has no {part} split, only {listing(parts)}.")
-    return parts.get(part, parts["train"])
+    return parts[part] if part in parts else next(iter(parts.values()))
 
 
 def split_parts(

@@ -91,9 +91,7 @@ class Table:
             return kind not in "Mm"
         if column not in self._numeric:
             cells = self.frame[column].dropna()
-            # Among 0, a, b and c, the 0 is a category too, however common it is.
-            shares = _share_of_numbers(cells[:2000]), _share_of_numbers(cells.unique()[:200])
-            self._numeric[column] = shares[0] >= 0.8 and shares[1] >= 0.5
+            self._numeric[column] = _share_of_numbers(cells[:2000]) >= 0.8 and not _are_codes(cells)
         return self._numeric[column]
 
     def numbers(self, column: str, notes: list[str] | None = None) -> np.ndarray:
@@ -140,6 +138,12 @@ class Table:
 
     def _cell(self, column: str, codes: np.ndarray, code: int | np.integer) -> str:
         return f"{self.name}, row {self.row_number(np.argmax(codes == code))}, column {column}"
+
+
+def _are_codes(cells: pd.Series) -> bool:
+    """Among a, b and c that come again and again, a 0 is a category too, however common it is."""
+    counts = cells.value_counts()
+    return len(counts) <= 20 and _share_of_numbers(counts.index[counts >= 5]) < 0.5
 
 
 def _share_of_numbers(cells: Iterable[object]) -> float:

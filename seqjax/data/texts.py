@@ -21,8 +21,11 @@ _TEXT_NAMES = {"text", "review", "sentence", "comment", "content", "body", "mess
 _TEXT_NAMES |= {"ข้อความ", "รีวิว", "ความคิดเห็น", "文本", "评论", "内容"}
 
 
-def text_columns(table: Table, asked: Sequence[str], remembered: Sequence[str] = ()) -> list[str]:
-    """Those asked for; else those that a run was trained on; else the one that is plainly text."""
+def text_columns(
+    table: Table, asked: Sequence[str], remembered: Sequence[str] = (), by_size: bool = True
+) -> list[str]:
+    """Those asked for; else those that a run was trained on; else the one that is plainly text.
+    With `by_size`, that may be one with far more text than the others."""
     if asked:
         return list(table.find_all(asked, "text"))
     names = {plain_name(column) for column in table.columns}
@@ -39,7 +42,8 @@ def text_columns(table: Table, asked: Sequence[str], remembered: Sequence[str] =
         )
     sizes = {c: sum(map(len, set(column_texts(table, [c])[:5000]))) for c in named or wordy}
     ranked = sorted(sizes, key=lambda column: -sizes[column])
-    if not ranked or ranked[1:] and sizes[ranked[0]] < 2 * sizes[ranked[1]]:
+    stands_out = by_size and len(ranked) > 1 and sizes[ranked[0]] >= 2 * sizes[ranked[1]]
+    if len(ranked) != 1 and not stands_out:
         raise UserError(
             f"Say which column of {table.name} holds the text, with --text. It has "
             f"{listing(table.columns, 20)}."
@@ -66,7 +70,11 @@ def is_table(path: Path) -> bool:
 
 
 def read_texts(
-    data: Any, encoding: str, asked: Sequence[str] = (), remembered: Sequence[str] = ()
+    data: Any,
+    encoding: str,
+    asked: Sequence[str] = (),
+    remembered: Sequence[str] = (),
+    by_size: bool = True,
 ) -> list[str]:
     """Empty lines and cells stay, so that results line up with the input."""
     if isinstance(data, str) and data == STANDARD_INPUT:
@@ -82,10 +90,13 @@ def read_texts(
     elif not isinstance(data, pd.DataFrame | Mapping):
         return [_as_text(item) for item in data]
     in_memory = not isinstance(data, str | Path)
-    data = pd.DataFrame(data) if in_memory else data
+    data = as_frame(data) if in_memory else data
     table = read_table(data, encoding, prose=True)
     asked = table.columns if in_memory and len(table.columns) == 1 else asked
-    rows, texts = table.frame.index, column_texts(table, text_columns(table, asked, remembered))
+    rows, texts = (
+        table.frame.index,
+        column_texts(table, text_columns(table, asked, remembered, by_size)),
+    )
     if in_memory or len(table.columns) == 1:
         by_row = dict(zip(rows, texts, strict=True))
         every = range(len(data)) if in_memory else range(rows[0], rows[-1] + 1)
@@ -93,6 +104,15 @@ def read_texts(
     if skipped := rows[-1] - rows[0] + 1 - len(rows):
         note(f"Note: skipped {count(skipped, 'empty row')} inside {table.name}.")
     return texts
+
+
+def as_frame(data: Any, names: Sequence[str] = ()) -> pd.DataFrame:
+    """From columns by name, or from rows. Rows that are tuples get `names`."""
+    try:
+        frame = pd.DataFrame(data)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"Give a path, a DataFrame, or a list of rows: {error}") from error
+    return frame if isinstance(data, pd.DataFrame) else frame.rename(columns=dict(enumerate(names)))
 
 
 def _as_text(item: Any) -> str:

@@ -27,7 +27,7 @@ def tidied(table: Table, prose: bool) -> Table:
     texts = [name for name in names if frame[name].dtype.kind == "O"]
     for name in (name for name in texts if frame[name].dtype == object):
         if any(isinstance(cell, list | dict | np.ndarray) for cell in frame[name].dropna()[:100]):
-            frame[name] = frame[name].map(str, na_action="ignore")
+            frame[name] = frame[name].map(_spelled_out, na_action="ignore")
     empty = np.ones(len(frame), bool)
     for name in set(names) - set(texts):
         empty &= frame[name].isna().to_numpy()
@@ -46,6 +46,11 @@ def tidied(table: Table, prose: bool) -> Table:
         filled = np.flatnonzero(~useless)
         useless[filled[0] : filled[-1]] = False
     return _without_footer(table.without(useless), texts)
+
+
+def _spelled_out(cell: object) -> str:
+    """A list is taken for the words of a text."""
+    return " ".join(map(str, cell)) if isinstance(cell, list | np.ndarray) else str(cell)
 
 
 def _without_footer(table: Table, texts: list[str]) -> Table:

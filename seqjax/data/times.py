@@ -109,11 +109,19 @@ def _from_numbers(table: Table, column: str) -> Times:
     scale = 10 ** max(digits - 4, 0)
     if is_whole and digits in _COMPACT and 1800 * scale < known.min() <= known.max() < 2600 * scale:
         era = dates.BUDDHIST_ERA * scale if known.min() > 2400 * scale else 0
-        stamps = dates.parse(pd.Series(whole - era).astype("str"), _COMPACT[digits])
-        if stamps[present].notna().all():
-            return Times(_microseconds(stamps), True)
-        if digits == 6 and (known % 100 <= 53).all():
-            return _from_year_weeks(table, column, whole - era, present)
+        by_week = digits == 6 and (known % 100).max() <= 53 and np.mean(known % 100 > 13) > 0.25
+        spelling = dates.YEAR_WEEK if by_week else _COMPACT[digits]
+        stamps = dates.parse(pd.Series(whole - era).astype("str"), spelling)
+        unread = np.flatnonzero(present & stamps.isna())
+        if not len(unread):
+            # A later file may have only weeks that could be months.
+            return Times(_microseconds(stamps), True, spelling=spelling if by_week else None)
+        if by_week or len(unread) < len(known) / 10:
+            raise UserError(
+                f"{table.name}, row {table.row_number(unread[0])}, column {column}: "
+                f"{whole[unread[0]]} is no date like the others ({spelling}). Correct it, or give "
+                "--time=none to take the rows in order."
+            )
     for unit, size in _UNIX_UNITS.items():
         if len(known) and 3e14 < known.min() * size <= known.max() * size < 4e15:
             wall = np.where(present, np.nan_to_num(values * size).round().astype(np.int64), NO_TIME)
@@ -133,16 +141,6 @@ def _from_numbers(table: Table, column: str) -> Times:
                 f"written, as in --time_format={spelling}"
             )
     return Times(np.where(present, whole, NO_TIME), False)
-
-
-def _from_year_weeks(table: Table, column: str, numbers: np.ndarray, present: np.ndarray) -> Times:
-    stamps = dates.parse(pd.Series(numbers).astype("str") + "-1", "%G%V-%u")
-    for row in np.flatnonzero(present & stamps.isna())[:1]:
-        raise UserError(
-            f"{table.name}, row {table.row_number(row)}, column {column}: {numbers[row]} is "
-            "no month and no ISO week. Correct it, or give --time=none to take the rows in order."
-        )
-    return Times(_microseconds(stamps), True, notes=("times are years and ISO weeks",))
 
 
 def _from_parts(table: Table, columns: tuple[str, ...]) -> Times:

@@ -15,7 +15,7 @@ from seqjax.forecast.windows import separate_targets, thinned
 Forecaster = Callable[[Dataset, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _PENALTIES = 10.0 ** np.arange(-5, 3)
-# Ridge's cost grows with the square of its inputs, so its size is bounded.
+# Ridge's cost grows with the square of its inputs, so those from the past are bounded.
 _MOST_INPUTS, _MOST_EXAMPLES = 800, 20_000
 
 
@@ -97,8 +97,7 @@ def _design(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarr
     room = (_MOST_INPUTS - own[0].size) // max(geometry.past - geometry.targets, 1)
     others = recent(slice(geometry.targets, geometry.past), room)
     known = values[origins, geometry.past :]
-    stride = len(geometry.steps) * geometry.future // _MOST_INPUTS + 1
-    coming = geometry.target_rows(origins)[:, ::stride]
+    coming = geometry.target_rows(origins)
     ahead = values[:, geometry.past : geometry.past + geometry.future][coming]
     if apart:
         own = separate_targets(own)

@@ -45,7 +45,7 @@ class Dataset:
         return self.geometry.cut(self.resident, self.rows(origins, steps))
 
     def times_at(self, rows: np.ndarray) -> pd.Index:
-        return self.clock.shown(self.times.take(rows), self.config.timezone)
+        return self.clock.shown(self.times, rows, self.config.timezone)
 
     def blocks(self, origins: np.ndarray) -> list[np.ndarray]:
         """The origins in pieces whose windows are small enough to cut out together."""

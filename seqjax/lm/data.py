@@ -3,15 +3,19 @@
 import dataclasses
 import hashlib
 import re
+from collections.abc import Container, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from seqjax.data.config import PARTS
+from seqjax.data.config import PARTS, part_named
 from seqjax.data.opening import lines_of
 from seqjax.data.passages import pieces
+from seqjax.data.sources import visible
 from seqjax.errors import UserError
 from seqjax.lm.config import LmConfig
+from seqjax.lm.overlap import MOST_SEEN, NOTEWORTHY, fingerprints, share_seen
 from seqjax.text.codec import Codec, with_line_ends
 from seqjax.text.vocabulary import UNKNOWN
 from seqjax.training.room import require_room, stack_size
@@ -33,9 +37,22 @@ class Problem:
 def read(config: LmConfig, data: Any, valid_data: Any, test_data: Any) -> dict[str, str]:
     if not config.data:
         raise UserError("Give the text with --data=FILE.")
-    given = {"train": data, "valid": valid_data, "test": test_data}
-    names = config.data, config.valid_data, config.test_data
-    return {p: whole_text(given[p], config) for p, name in zip(PARTS, names, strict=True) if name}
+    given = _splits_in(data) or {"train": data}
+    others = {"valid": valid_data, "test": test_data}
+    given |= {part: text for part, text in others.items() if getattr(config, f"{part}_data")}
+    return {part: whole_text(given[part], config) for part in PARTS if part in given}
+
+
+def _splits_in(data: Any) -> dict[str, Any]:
+    """A folder's files by part, if most are named for one, as ptb.train.txt is."""
+    if not isinstance(data, str | Path) or not Path(data).expanduser().is_dir():
+        return {}
+    entries, found = visible(Path(data).expanduser()), dict[str, list[Path]]()
+    for entry in entries:
+        if part := part_named(entry.name):
+            found.setdefault(part, []).append(entry)
+    most = 2 * sum(map(len, found.values())) > len(entries)
+    return found if most and "train" in found and len(found) > 1 else {}
 
 
 def whole_text(data: Any, config: LmConfig) -> str:
@@ -69,15 +86,27 @@ def prepare(config: LmConfig, given: dict[str, str]) -> Problem:
         f"Vocabulary: {len(codec):,} {config.tokenizer}. {(streams['test'] == UNKNOWN).mean():.2%} "
         "of the test tokens are [UNK], which is scored as a token like any other."
     ]
+    notes += _on_overlap(streams, given)
     content = hashlib.sha256("\0".join(texts[part] for part in PARTS).encode()).hexdigest()
     chunks = train // config.max_length
-    steps = int(np.clip(20 * chunks // 32, 200, 2500))
+    steps = int(np.clip(20 * chunks // (config.batch_size or 32), 200, 2500))
     config = config.filled(weight_decay=0.1).sized_for(chunks, min(32, chunks // 4 + 1), steps)
     parameters, activations = stack_size(config, config.embedding, config.max_length)
     logits = 2 * (config.batch_size or 1) * config.max_length * len(codec)
     flags = "--hidden, --layers, --embedding, --vocab_size, --batch_size or --max_length"
     require_room(parameters + len(codec) * config.embedding, activations + logits, flags)
     return Problem(config, {"data": content}, notes, codec, streams)
+
+
+def _on_overlap(streams: dict[str, np.ndarray], given: Container[str]) -> Iterator[str]:
+    learned = fingerprints(streams["train"])
+    for part in PARTS[1:]:
+        seen = share_seen(streams[part][:_MOST_HELD_OUT], learned)
+        overlap = f"About {seen:.0%} of the {part} text is in the training text too"
+        if part in given and seen > MOST_SEEN:
+            raise UserError(f"{overlap}. Give another.")
+        if seen > NOTEWORTHY:
+            yield f"{overlap}, which flatters its loss."
 
 
 def _split(config: LmConfig, given: dict[str, str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from seqjax.data.splits import Keys
 
+MOST_SEEN, NOTEWORTHY = 0.5, 0.01
 _PASSAGE, _MOST_PASSAGES = 48, 100_000
 _POWERS = np.full(_PASSAGE, 0x9E3779B97F4A7C15, np.uint64).cumprod()
 

@@ -16,7 +16,7 @@ from seqjax.layers.decoding import Sampling
 from seqjax.lm.config import LmConfig, SamplingConfig
 from seqjax.lm.data import stream, whole_text
 from seqjax.lm.model import LanguageModel, Prompts, scores_of
-from seqjax.lm.overlap import share_seen
+from seqjax.lm.overlap import MOST_SEEN, NOTEWORTHY, share_seen
 from seqjax.terminal import count, note
 from seqjax.text.codec import LINE_END, Codec, with_line_ends
 from seqjax.text.vocabulary import UNKNOWN
@@ -81,9 +81,9 @@ class Predictor:
         if not (tokens > LINE_END).any():
             raise UserError("This text has none of the run's tokens.")
         seen = share_seen(tokens, load_seen(self.folder)) if (self.folder / SEEN).exists() else 0
-        if seen > 0.5 and not include_seen:
+        if seen > MOST_SEEN and not include_seen:
             raise UserError(FLATTERING)
-        if seen > 0.01:
+        if seen > NOTEWORTHY:
             note(f"Note: the run has learned from about {seen:.0%} of this text.")
         return scores_of(self.applied, tokens) | {"unknown": float((tokens == UNKNOWN).mean())}
 

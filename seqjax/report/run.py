@@ -19,7 +19,10 @@ def read_history(folder: Path) -> dict[str, list[float]]:
 
 
 def score_table(model: str, metrics: dict[str, Any], shown: Sequence[str]) -> Table:
-    """The model beside its baselines. The verdict rests on validation data."""
+    """The model beside its baselines. The verdict rests on validation data.
+
+    The earliest forecasting runs lack two of the keys.
+    """
     name = metrics["ranked_by"][0].removeprefix("last_step_")
     valid = {model: metrics["valid"]} | {
         b: s for b, s in metrics["valid_baselines"].items() if b != model
@@ -38,10 +41,8 @@ def score_table(model: str, metrics: dict[str, Any], shown: Sequence[str]) -> Ta
     verdict = f"{model} is the best of these on validation data."
     if best != model:
         verdict = f"{best} beats {model} on validation data."
-        verdict += (
-            f" To use it, give --model={best}." if metrics.get("baselines_are_models") else ""
-        )
-    # The earliest runs have no remarks.
+        if metrics.get("baselines_are_models", True):
+            verdict += f" To use it, give --model={best}."
     notes = [*metrics.get("remarks", []), *[verdict] * (len(valid) > 1)]
     return Table(["model", *(heading for heading, _, _ in columns)], rows, notes=notes)
 

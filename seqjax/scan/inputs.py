@@ -45,7 +45,7 @@ def input_products(cell: Cell, weights: Weights, xs: Float[Array, "*row feature"
     """Empty for a cell that does more with x than hand it to its maps."""
     if not _only_passes_its_input(cell):
         return {}
-    return {name: matmul(xs, weights[name]["x"]) for name, map in cell.maps if "x" in map.reads}
+    return {name: matmul(xs, parts["x"]) for name, parts in weights.items() if "x" in parts}
 
 
 def as_array(xs: Array | Lookup) -> Float[Array, "batch time feature"]:

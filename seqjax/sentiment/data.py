@@ -83,8 +83,8 @@ def _with_bags(problem: Problem) -> Problem:
     bags, matrix = Bags.fit(config, corpus)
     sizes = [f"{len(view.ngrams):,} n-grams of {name}" for name, view in bags.views.items()]
     problem.notes.append(f"Features: {' and '.join(sizes)}, as {config.weighting}.")
-    for view in list(bags.views.values())[:1]:
-        problem.notes.extend(_on_truncation(view.sequences, corpus))
+    if "tokens" in bags.views:
+        problem.notes.extend(_on_truncation(bags.views["tokens"].sequences, corpus))
     return dataclasses.replace(problem, config=config, features=bags, inputs=matrix)
 
 

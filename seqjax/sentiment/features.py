@@ -18,6 +18,7 @@ from seqjax.text.tokenizer import Tokenizer
 from seqjax.text.vocabulary import Vocabulary
 from seqjax.text.weighting import fit_weights, weighted
 
+_WORD_LENGTH = 8
 _MOST_TOKENS, _MOST_NGRAMS = 30_000, 500_000
 # Longer texts have words enough, and their characters cost much and add little.
 _SHORT_TEXT, _MOST_CHARACTERS = 400, 30_000_000
@@ -130,7 +131,10 @@ def require_features(features: Bags | Sequences) -> None:
 
 def _views(config: SentimentConfig) -> dict[str, tuple[SentimentConfig, int]]:
     """Each view's settings, and its longest n-gram."""
-    characters = dataclasses.replace(config, tokenizer="characters", strip_punctuation=False)
+    longest = (config.max_length or 1) * (1 if config.tokenizer == "characters" else _WORD_LENGTH)
+    characters = dataclasses.replace(
+        config, tokenizer="characters", strip_punctuation=False, max_length=min(longest, 10**6)
+    )
     both = {"tokens": (config, config.ngrams), "characters": (characters, config.char_ngrams or 0)}
     return {name: view for name, view in both.items() if view[1]}
 

@@ -6,16 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from seqjax.data import catalogue
-from seqjax.data.config import SPLIT_NAMES
+from seqjax.data.config import SPLIT_NAMES, part_named
 from seqjax.data.opening import read_text
 from seqjax.data.reading import read_table
 from seqjax.data.sources import files_in, locate, visible
 from seqjax.data.splits import held_out_part
 from seqjax.data.tables import Table, plain_label, plain_name
-from seqjax.data.texts import column_texts, is_table, text_columns
+from seqjax.data.texts import as_frame, column_texts, is_table, text_columns
 from seqjax.errors import UserError, listing
 from seqjax.sentiment.config import SentimentConfig
 from seqjax.terminal import count
@@ -36,53 +35,48 @@ class Labelled:
     notes: tuple[str, ...] = ()
 
 
-def read_parts(
-    data: Any, config: SentimentConfig, like: Labelled | None = None
-) -> dict[str, Labelled]:
-    """The splits that `data` has, or all of it as train. Columns are first sought as in `like`."""
-    found: dict[str, Any] = {"train": data}
-    if isinstance(data, str) and data.startswith(catalogue.PREFIX):
-        frames = catalogue.read_catalogue(data.removeprefix(catalogue.PREFIX), set(SPLIT_NAMES))
-        found = {SPLIT_NAMES[name]: frame for name, frame in frames.items()}
-    elif isinstance(data, str | Path) and (path := locate(str(data), folders=True)).is_dir():
-        found = _splits_in(path) or {"train": path}
+def read_parts(data: Any, config: SentimentConfig) -> dict[str, Labelled]:
+    """The splits that `data` has, or all of it as train."""
+    found = _sources(data)
     if "train" not in found:
-        raise UserError(f"{data} has no split named train.")
-    parts = {"train": _read(found.pop("train"), config, like)}
+        raise UserError(f"{data} has no split named train, only {listing(found)}.")
+    parts = {"train": _read(found.pop("train"), config, None)}
     return parts | {name: _read(part, config, parts["train"]) for name, part in found.items()}
 
 
 def read_held_out(data: Any, part: str, config: SentimentConfig, like: Labelled) -> Labelled:
-    """Of a set with splits, only `part`."""
-    parts = read_parts(data, config, like)
-    return held_out_part(parts, part, data)
+    """Of a set with splits, only `part`. Columns are first sought as in `like`."""
+    return _read(held_out_part(_sources(data), part, data), config, like)
+
+
+def _sources(data: Any) -> dict[str, Any]:
+    if isinstance(data, str) and data.startswith(catalogue.PREFIX):
+        frames = catalogue.read_catalogue(data.removeprefix(catalogue.PREFIX), set(SPLIT_NAMES))
+        return {SPLIT_NAMES[name]: frame for name, frame in frames.items()}
+    if isinstance(data, str | Path) and (path := locate(str(data), folders=True)).is_dir():
+        return _splits_in(path) or {"train": path}
+    return {"train": data}
 
 
 def _splits_in(folder: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for entry in visible(folder):
-        last_word = re.split(r"[_\- ]", entry.name.lower().partition(".")[0])[-1]
-        part = SPLIT_NAMES.get(
-            entry.name.lower() if entry.is_dir() else last_word * is_table(entry)
-        )
+        if entry.is_file():
+            part = part_named(entry.name) if is_table(entry) else None
+        else:  # Without folders of its own, it is a class that happens to have such a name.
+            has_classes = any(map(Path.is_dir, visible(entry)))
+            part = SPLIT_NAMES.get(entry.name.lower()) if has_classes else None
         if part and found.setdefault(part, entry) != entry:
             raise UserError(f"Both {found[part]} and {entry} could be the {part} data. Move one.")
-    # One of these names alone may well be a class.
-    return found if "train" in found and (len(found) > 1 or not _is_class(found["train"])) else {}
-
-
-def _is_class(path: Path) -> bool:
-    return path.is_dir() and not any(entry.is_dir() for entry in visible(path))
+    others = [entry for entry in visible(folder) if entry.is_dir() and entry not in found.values()]
+    return found if "train" in found or not others else {}
 
 
 def _read(data: Any, config: SentimentConfig, like: Labelled | None) -> Labelled:
     if isinstance(data, Path) and data.is_dir():
         return _from_folders(data, config.encoding)
-    if not isinstance(data, str | Path | pd.DataFrame):
-        try:
-            data = pd.DataFrame(list(data), columns=["text", "label"])
-        except (TypeError, ValueError) as error:
-            raise UserError("Give a path, a DataFrame, or a list of (text, label).") from error
+    if not isinstance(data, str | Path):
+        data = as_frame(data, ["text", "label"])
     table = read_table(data, config.encoding, prose=True)
     if len(table.columns) < 2:
         raise UserError(f"{table.name} has one column. It needs one of texts and one of labels.")

@@ -10,6 +10,8 @@ import regex
 # NFKC would spell out emoji such as ™, and split the Thai and Lao vowel am in two.
 _FOLDABLE = regex.compile(r"[^\p{Extended_Pictographic}ำຳ]+")
 _INVISIBLE = {0xAD: None, 0xFEFF: None, 0x200E: None, 0x200F: None, 0x200B: " ", 0x2019: "'"}
+# Thai typists also make ำ, like แ, of two keys that look the same.
+_AM_IN_PIECES = regex.compile("\u0e4d([\u0e48-\u0e4b]?)\u0e32")
 _ENTITY = regex.compile(r"&#?\w+;")
 # Strict, so that "<3" and "a < b > c" stay.
 _TAG = r"</?[a-zA-Z][a-zA-Z0-9]*(\s[^<>]*=[^<>]*)?\s*/?>"
@@ -20,7 +22,7 @@ def normalised(text: str) -> str:
     if text.isascii():
         return text
     text = _FOLDABLE.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
-    return text.translate(_INVISIBLE).replace("\u0e4d\u0e32", "ำ")
+    return _AM_IN_PIECES.sub(r"\1ำ", text.translate(_INVISIBLE)).replace("เเ", "แ")
 
 
 def without_tags(texts: pa.Array) -> pa.Array:

@@ -53,6 +53,9 @@ def read_vectors(source: str | Path, wanted: Container[str] | None = None) -> Ve
                 kept = [i for i, w in enumerate(some) if wanted is None or w.lower() in wanted]
                 words += [some[i] for i in kept]
                 parts.append(matrix[kept])
+                # word2vec's own tool may cut a long word inside a character, but seldom.
+                if sum("\ufffd" in word for word in some) > 1 + len(some) / 20:
+                    raise UserError(f"The words of {path} are not UTF-8. Save the file as that.")
         matrix = np.concatenate(parts)
     except UserError:
         raise

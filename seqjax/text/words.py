@@ -15,7 +15,7 @@ _CJK = r"\p{Han}" + _KANA
 _OTHER_UNSPACED = r"\p{Lao}\p{Khmer}\p{Myanmar}"
 _UNSPACED = _THAI + _CJK + _OTHER_UNSPACED
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
-_WORD = rf"{_LETTER}+(?:(?:['_\u200c\u200d]|(?<=\d)[.,](?=\d)){_LETTER}+)*"
+_WORD = rf"{_LETTER}+(?:(?:['’_\u200c\u200d]|(?<=\d)[.,](?=\d)){_LETTER}+)*"
 _RUN = rf"{_WORD}|[{_THAI}]+|[{_CJK}]+"
 # Whatever else there is counts a grapheme at a time, which keeps an emoji whole.
 _TOKENS = {
@@ -23,9 +23,11 @@ _TOKENS = {
     False: regex.compile(rf"{_RUN}|(?![\s\p{{Cc}}\p{{Cf}}]|\p{{P}}(?!\p{{M}}))\X", regex.V1),
 }
 _IS_THAI, _IS_CJK, _HAS_KANA = (regex.compile(f"[{s}]") for s in (_THAI, _CJK, _KANA))
+_FULL_WIDTH_MARKS = r"\u3001-\u303f\uff01-\uff0f\uff1a-\uff20"
 _NEEDLESS_SPACE = regex.compile(
-    rf"(?<=[\p{{Ps}}\p{{Pi}}¿¡\n]) | (?=[.,;:!?%\p{{Pe}}\p{{Pf}}\n])"
-    rf"|(?<=[{_UNSPACED}。、]) (?=[{_UNSPACED}。、])"
+    rf"(?<=[\p{{Ps}}\p{{Pi}}¿¡\n{_FULL_WIDTH_MARKS}]) "
+    rf"| (?=[.,;:!?%\p{{Pe}}\p{{Pf}}\n{_FULL_WIDTH_MARKS}])"
+    rf"|(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])|(?<=\d :) (?=\d)"
 )
 _LONGEST_JAPANESE_RUN = 4000
 

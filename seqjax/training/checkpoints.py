@@ -68,6 +68,10 @@ def restore(folder: Path, like: Snapshot) -> Snapshot | None:
     saved = _from_leader(hosts.together(lambda: _read_or_spare(folder)))
     if saved is None:
         return None
+    if list(map(np.shape, saved.state)) != list(map(np.shape, jax.tree.leaves(like.state))):
+        raise UserError(
+            f"The checkpoint in {folder} is not of this run. Train again with --overwrite."
+        )
     state = jax.tree.unflatten(jax.tree.structure(like.state), saved.state)
     best = jax.tree.unflatten(jax.tree.structure(like.best), saved.best)
     return Snapshot(devices.replicate(state), devices.replicate(best), saved.position)

@@ -100,6 +100,11 @@ def claim(
     earlier = present(before["task"]) if before else []
     if others := [name for name in present(record["task"]) if name not in earlier]:
         raise UserError(f"{path} has {listing(others)}, which no run wrote. Give another --out.")
+    replaced = [path.resolve() / name for name in earlier]
+    for flag in record["hashes"].keys() - {"model"}:
+        given = Path(record["settings"][flag] or "/").resolve()
+        if any(given == old.parent or given.is_relative_to(old) for old in replaced):
+            raise UserError(f"--{flag} is in the run that would be replaced. Give another --out.")
     for name in earlier:
         remove(path / name)
     versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}

@@ -31,16 +31,18 @@ class Predictor:
     def predict(self, data: Any, text: str = "", **options: Any) -> list[str]:
         """A line for each input."""
         config = self.config.replaced(options)
-        return self.translating(
-            read_texts(data, config.encoding, [text] * bool(text), self.sides[:1]), config
-        )
+        # The longest column may well be the translation.
+        asked = [text] if text else []
+        texts = read_texts(data, config.encoding, asked, self.sides[:1], by_size=False)
+        return self.translating(texts, config)
 
     def evaluate(self, data: Any, *, include_seen: bool = False, **options: Any) -> dict[str, Any]:
         """What the run was trained or validated on is not scored, unless `include_seen`."""
         if "text" in options:
             raise UserError("To score, name the columns with --source and --target, not --text.")
         config = self.config.replaced(options)
-        pairs = read_held_out(data, "test", config, self.sides)
+        sides = () if options.keys() & {"source", "target"} else self.sides
+        pairs = read_held_out(data, "test", config, sides)
         notes = list(pairs.notes)
         rows = unseen(pairs.sources, self.folder, include_seen, notes)
         note_all(notes)

@@ -2,21 +2,19 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from seqjax.data.config import SPLIT_NAMES
+from seqjax.data.config import part_named
 from seqjax.data.opening import kind_of, lines_of, read_text
 from seqjax.data.reading import read_table
 from seqjax.data.sources import locate, paths_in, visible
 from seqjax.data.splits import held_out_part
 from seqjax.data.tables import Table, plain_name
-from seqjax.data.texts import column_texts, wordy_columns
+from seqjax.data.texts import as_frame, column_texts, wordy_columns
 from seqjax.errors import UserError, listing
-from seqjax.terminal import count
+from seqjax.terminal import count, note
 from seqjax.translate.config import TranslateConfig
 
 _HEADING = re.compile(
@@ -33,34 +31,36 @@ class Pairs:
     sides: tuple[str, str]
     notes: tuple[str, ...] = ()
 
-    def turned(self) -> "Pairs":
-        return Pairs(self.targets, self.sources, (self.sides[1], self.sides[0]), self.notes)
 
-
-def read_parts(data: Any, config: TranslateConfig) -> dict[str, Pairs]:
-    """The splits that `data` has, or all of it as train."""
+def read_parts(data: Any, config: TranslateConfig, like: Sequence[str] = ()) -> dict[str, Pairs]:
+    """The splits that `data` has, or all of it as train. Sides named as in `like` come first."""
     if not isinstance(data, str | Path):
-        frame = pd.DataFrame(data).rename(columns={0: "column_1", 1: "column_2"})
-        return {"train": _from_table(read_table(frame, prose=True), config, named=True)}
+        frame = as_frame(data).rename(columns={0: "column_1", 1: "column_2"})
+        return {"train": _from_table(read_table(frame, prose=True), config, like, named=True)}
     paths = [locate(path, folders=True) for path in paths_in(str(data))]
     if len(paths) == 2:
-        return {"train": _from_files(paths, config)}
+        return {"train": _from_files(paths, _going_by(config, like, map(_side, paths)))}
     if len(paths) > 2:
         raise UserError(f"{data} names {len(paths)} files. Give a table, or two aligned files.")
     if paths[0].is_dir():
-        return _from_folder(paths[0], config)
-    return {
-        "train": _from_table(read_table(data, config.encoding, prose=True), config, named=False)
-    }
+        return _from_folder(paths[0], config, like)
+    table = read_table(data, config.encoding, prose=True)
+    return {"train": _from_table(table, config, like, named=False)}
 
 
-def read_held_out(data: Any, part: str, config: TranslateConfig, sides: Sequence[str]) -> Pairs:
-    """Of a set with splits, only `part`. Its sides go by the names of the training `sides`."""
-    parts = read_parts(data, config)
-    found, wanted = ([plain_name(side) for side in both] for both in (parts["train"].sides, sides))
-    if found == wanted[::-1] != wanted and not found[0].startswith("column_"):
-        parts = {name: pairs.turned() for name, pairs in parts.items()}
-    return held_out_part(parts, part, data)
+def read_held_out(data: Any, part: str, config: TranslateConfig, like: Sequence[str]) -> Pairs:
+    """Of a set with splits, only `part`."""
+    return held_out_part(read_parts(data, config, like), part, data)
+
+
+def _going_by(
+    config: TranslateConfig, sides: Sequence[str], names: Iterable[str]
+) -> TranslateConfig:
+    """With these sides, if both are among the names, and are more than a column's place."""
+    named = {plain_name(side) for side in sides if not side.startswith("column_")}
+    if len(named) == 2 and named <= set(map(plain_name, names)):
+        return config.replaced({"source": sides[0], "target": sides[1]})
+    return config
 
 
 def _chosen(names: list[str], config: TranslateConfig, where: str) -> tuple[int, int]:
@@ -84,9 +84,13 @@ def _chosen(names: list[str], config: TranslateConfig, where: str) -> tuple[int,
     return source, target
 
 
-def _from_table(table: Table, config: TranslateConfig, named: bool) -> Pairs:
+def _from_table(table: Table, config: TranslateConfig, like: Sequence[str], named: bool) -> Pairs:
+    config = _going_by(config, like, table.columns)
+    for usual in (("source", "target"), ("src", "tgt")):
+        if not (config.source or config.target):
+            config = _going_by(config, usual, table.columns)
     asked = config.source.isdecimal() or config.target.isdecimal()
-    names = table.columns if config.source and config.target or asked else wordy_columns(table, 2)
+    names = table.columns if config.source and config.target or asked else _sentence_columns(table)
     sides = [names[place] for place in _chosen(names, config, table.name)]
     sources, targets = (column_texts(table, [name]) for name in sides)
     named |= bool(config.source or config.target) and not asked
@@ -95,6 +99,13 @@ def _from_table(table: Table, config: TranslateConfig, named: bool) -> Pairs:
         sources, targets = [sides[0], *sources], [sides[1], *targets]
         sides = [f"column_{table.columns.index(name) + 1}" for name in sides]
     return _complete(Pairs(sources, targets, (sides[0], sides[1]), table.notes), table.name)
+
+
+def _sentence_columns(table: Table) -> list[str]:
+    """Not those with only a few different cells, such as a topic, if two others are left."""
+    wordy, first = wordy_columns(table, 2), table.frame.head(1000)
+    varied = [column for column in wordy if first[column].nunique() > len(first) / 20]
+    return varied if len(varied) >= 2 else wordy
 
 
 def _from_files(paths: list[Path], config: TranslateConfig) -> Pairs:
@@ -111,26 +122,28 @@ def _from_files(paths: list[Path], config: TranslateConfig) -> Pairs:
 
 
 def _side(path: Path) -> str:
-    return path.name if kind_of(path) in ("", ".txt") else kind_of(path)[1:]
+    """The language in a name such as train.de or train.de.txt.gz, or else the whole name."""
+    name = path.name.lower().replace(".txt", "")
+    return kind_of(Path(name))[1:] or path.name
 
 
-def _from_folder(folder: Path, config: TranslateConfig) -> dict[str, Pairs]:
+def _from_folder(folder: Path, config: TranslateConfig, like: Sequence[str]) -> dict[str, Pairs]:
     found: dict[str, dict[str, Path]] = {}
     for file in filter(Path.is_file, visible(folder)):
-        for word in SPLIT_NAMES.keys() & re.split(r"[\W_]", file.name.lower()):
-            files = found.setdefault(SPLIT_NAMES[word], {})
-            if files.setdefault(kind_of(file)[1:], file) != file:
-                raise UserError(f"{folder} has several {word} files like {file.name}. Keep one.")
-    if not (languages := list(found.get("train", ()))):
+        part = part_named(file.name)
+        if part and found.setdefault(part, {}).setdefault(_side(file), file) != file:
+            raise UserError(f"{folder} has several {part} files like {file.name}. Keep one.")
+    if not (languages := list(found.get("test" if like and "train" not in found else "train", ()))):
         raise UserError(f"{folder} has no training files, such as train.de and train.en.")
-    sides = [
-        languages[place] for place in _chosen(languages, config, f"the training data of {folder}")
-    ]
-    plain = dataclasses.replace(config, source="", target="")
-    whole = {part: files for part, files in found.items() if files.keys() >= set(sides)}
-    return {
-        part: _from_files([files[side] for side in sides], plain) for part, files in whole.items()
-    }
+    places = _chosen(languages, _going_by(config, like, languages), f"the data of {folder}")
+    sides, parts = [languages[place] for place in places], {}
+    plain = config.replaced({"source": "", "target": ""})
+    for part, files in found.items():
+        if lacking := [side for side in sides if side not in files]:
+            note(f"Note: the {part} files of {folder} are not used: none is for {lacking[0]}.")
+        else:
+            parts[part] = _from_files([files[side] for side in sides], plain)
+    return parts
 
 
 def _complete(found: Pairs, name: str) -> Pairs:

@@ -13,6 +13,7 @@ from seqjax.errors import Unfinished, UserError
 from seqjax.files import read_json
 from seqjax.terminal import count, note
 from seqjax.text.tokenizer import Tokenizer
+from seqjax.text.vector_files import IN_A_RUN
 from seqjax.text.vector_space import VectorSpace
 from seqjax.training import checkpoints, devices
 from seqjax.word2vec.config import Word2VecConfig
@@ -30,7 +31,7 @@ def objective_of(config: Word2VecConfig) -> Objective:
 
 class Predictor:
     def __init__(self, config: Word2VecConfig, folder: Path) -> None:
-        if not (folder / "vectors.txt").exists():
+        if not (folder / IN_A_RUN).exists():
             raise Unfinished(folder)
         self.config, self.folder = config, folder
 

@@ -48,3 +48,10 @@ def test_a_zip_is_what_its_one_file_is():
     with zipfile.ZipFile("reviews.zip", "w") as archive:
         archive.writestr("all.csv", "text,label\nfine film,1\ndull plot,0\n")
     assert read_texts("reviews.zip", "utf-8") == ["fine film", "dull plot"]
+
+
+def test_a_translators_input_is_not_guessed_by_its_length():
+    table = pd.DataFrame({"zh": ["猫", "狗"], "en": ["a small cat", "a large dog"]})
+    assert read_texts(table, "utf-8") == ["a small cat", "a large dog"]
+    with pytest.raises(UserError, match="Say which column"):
+        read_texts(table, "utf-8", by_size=False)

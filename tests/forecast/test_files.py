@@ -37,6 +37,22 @@ def test_one_slip_does_not_change_the_decimal_mark():
         forecast(saved("day,y", DAYS[:100], cells))
 
 
+def test_a_rare_cell_that_can_be_no_slip_tells_the_decimal_mark():
+    cells = ['"0,500"'] + [f'"{n},{n + 100}"' for n in range(1, 100)]
+    assert forecast(saved("day,y", DAYS[:100], cells)).y[0] == "99.199"
+
+
+def test_a_slip_does_not_turn_months_into_weeks_nor_few_weeks_into_months():
+    months = pd.date_range("2010", periods=60, freq="MS").strftime("%Y%m")
+    with pytest.raises(seqjax.UserError, match="row 61, column when: 201430 is no date"):
+        forecast(saved("when,y", [*months[:-1], 201430], range(60)))
+    weeks = pd.date_range("2023-01-02", periods=60, freq="7D").strftime("%G%V")
+    run = seqjax.train(
+        "forecast", data=saved("when,y", weeks, range(60)), model="ridge", target="y", lookback=2
+    )
+    assert run.predict(saved("when,y", weeks[-6:], range(6))).when[0] == pd.Timestamp("2024-02-26")
+
+
 def test_a_mark_that_first_comes_far_down_is_still_in_doubt():
     file = saved("day;y", DAYS, [*range(599), "1.234"], separator=";")
     with pytest.raises(seqjax.UserError, match="Give --decimal"):
@@ -64,6 +80,8 @@ def test_weeks_and_months_go_on_as_they_began(times, following):
 def test_days_keep_their_dates_when_the_clocks_go_back():
     file = saved("day,y", DAYS[:301], range(301))
     assert forecast(file, timezone="Europe/Berlin").day[0] == "2024-10-28 00:00:00+01:00"
+    file = saved("day,y", DAYS[:301] + "T00:00Z", range(301))
+    assert forecast(file, timezone="Europe/Berlin").day[0] == "2024-10-28 01:00:00+01:00"
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -84,7 +102,11 @@ def test_a_note_under_years_and_a_word_in_the_first_row_are_no_header_or_data():
 
 
 def test_a_common_zero_among_letters_is_a_category():
-    table = read_table(saved("day,holiday,y", DAYS, [0] * 597 + [*"abc"], [*range(599), "shut"]))
+    table = read_table(
+        saved(
+            "day,holiday,y", DAYS, [0] * 585 + [*"abc"] * 5, [0, 1] * 298 + ["shut", "err", "ND", 0]
+        )
+    )
     assert not table.is_numeric("holiday") and table.is_numeric("y")
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import seqjax
+from seqjax.lm import data
 from seqjax.lm.baseline import KneserNey
 from seqjax.lm.config import LmConfig
 from seqjax.lm.data import chunk_starts
@@ -109,3 +110,15 @@ def test_mistakes(cli, echoes):
     assert "too little text" in cli("lm", data="short.txt")[2]
     assert "in the training text too" in cli("lm", data="a.txt", test_data="a.txt")[2]
     assert "no effect" in cli("lm", "--bidirectional", data="a.txt")[2]
+
+
+def test_a_folders_parts_are_kept_apart_and_a_leak_between_them_is_refused(topics, tmp_path):
+    texts = {"train": topics[:2000], "valid": topics[2000:2500], "test": topics[2500:]}
+    for part, lines in texts.items():
+        (tmp_path / f"ptb.{part}.txt").write_text("\n".join(lines) + "\n")
+    config = LmConfig(data=".")
+    given = data.read(config, ".", "", "")
+    assert {part: text.splitlines() for part, text in given.items()} == texts
+    assert not any("flatters" in line for line in data.prepare(config, given).notes)
+    with pytest.raises(seqjax.UserError, match="% of the test text is in the training text"):
+        data.prepare(config, given | {"test": given["train"][:5000] + "a new line"})

@@ -1,6 +1,7 @@
 import functools
 import hashlib
 import http.server
+import itertools
 import shutil
 import threading
 from pathlib import Path
@@ -154,3 +155,28 @@ def test_json_lines_may_mix_types_and_a_bad_one_is_named():
     Path("a.jsonl").write_text('{"text": "a", "label": 1}\n# note\n')
     with pytest.raises(UserError, match="line 2, is not JSON"):
         pairs("a.jsonl")
+
+
+def test_splits_are_known_by_their_usual_names_and_never_become_classes():
+    for part, label in itertools.product(("Training", "testing"), ("pos", "neg")):
+        Path("set", part, label).mkdir(parents=True)
+        Path("set", part, label, "1.txt").write_text("fine")
+    Path("set/dev_2.csv").write_text("text,label\nfine film,pos\n")
+    parts = read_parts("set", SentimentConfig())
+    assert set(parts) == {"train", "valid", "test"} and set(parts["test"].labels) == {"pos", "neg"}
+    shutil.rmtree("set/Training")
+    with pytest.raises(UserError, match="no split named train"):
+        read_parts("set", SentimentConfig())
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        [("a film", "x")],
+        [{"text": ["a", "film"], "y": "x"}],
+        {"review": ["a film"], "class": ["x"]},
+    ],
+)
+def test_rows_and_columns_in_memory(data):
+    found = read_parts(data, SentimentConfig())["train"]
+    assert (found.texts, found.labels) == (["a film"], ["x"])

@@ -129,3 +129,8 @@ def test_the_linear_baseline_is_scikit_learns():
     theirs = linear_model.LogisticRegression(C=5).fit(x, labels)
     ours = baselines.logistic_regression(x, labels, 3)
     np.testing.assert_allclose(ours[:-1].T, theirs.coef_, atol=0.02)
+
+
+def test_max_length_counts_words_for_the_character_ngrams_too(reviews):
+    settings = {"data": reviews, "ngrams": 0, "char_ngrams": 4, "max_length": 12}
+    assert seqjax.train("sentiment", **settings).metrics["test"]["accuracy"] >= 0.9

@@ -83,3 +83,13 @@ def test_a_vocabulary_takes_the_commonest_and_breaks_ties_by_the_alphabet():
     counts = {"b": 2, "z": 9, "a": 2, "rare": 1}
     assert Vocabulary.fit(counts, 4).known == ["z", "a"]
     assert Vocabulary.fit(counts, None, min_count=2).known == ["z", "a", "b"]
+
+
+@pytest.mark.parametrize("text", ["我喜欢猫，你呢？好！", "I don’t go at 10:30, ever."])
+def test_words_are_joined_as_they_were_written(text):
+    tokenizer = Tokenizer(lowercase=False, strip_punctuation=False, verbatim=True)
+    assert tokenizer.join(tokenizer([text]).tolist()[0]) == text
+
+
+def test_thai_vowels_typed_with_two_keys():
+    assert Tokenizer()(["เเมว", "น\u0e4d\u0e49\u0e32"]).tolist() == [["แมว"], ["น้ำ"]]

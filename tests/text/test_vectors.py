@@ -136,3 +136,9 @@ def test_vectors_with_old_mac_line_ends_are_not_read_as_one_word():
     Path("v.txt").write_bytes(b"cat 1 2\rdog 3 4\r")
     with pytest.raises(UserError, match="carriage return"):
         read_vectors("v.txt")
+
+
+def test_vectors_in_another_encoding_are_refused(tmp_path):
+    (tmp_path / "v.txt").write_text("the 1 2\n电影 3 4\n好看 5 6\n喜欢 7 8\n", encoding="gb18030")
+    with pytest.raises(UserError, match="not UTF-8"):
+        read_vectors(tmp_path / "v.txt")

@@ -138,3 +138,10 @@ def test_no_output_replaces_an_input_or_a_runs_records(cli, weather_csv, tiny, m
         assert "would replace" in cli("evaluate", "run", data="~/weather.csv", out=out)[2]
     (run.path / "metrics.json").write_text("{")
     assert "damaged" in cli("report", "run")[2]
+
+
+def test_overwriting_does_not_remove_the_new_runs_input(weather, tiny):
+    run = seqjax.train("forecast", data=weather, out="run", **tiny)
+    with pytest.raises(seqjax.UserError, match="--data is in the run that would be replaced"):
+        seqjax.train("lm", data="run/report.html", out="run", overwrite=True)
+    assert run.finished

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from seqjax.errors import UserError
@@ -63,3 +64,29 @@ def test_a_stray_carriage_return_does_not_shift_the_lines():
     Path("a.en").write_bytes(b"one\rmore\ntwo\n")
     Path("a.fr").write_bytes(b"un\ndeux\rencore\n")
     assert pairs("a.en,a.fr") == [("one more", "un"), ("two", "deux encore")]
+
+
+def test_held_out_data_is_read_by_the_names_of_the_training_sides():
+    table = pd.DataFrame({"de": ["eins"], "fr": ["un"], "en": ["one"]})
+    Path("set").mkdir()
+    for language, (word,) in table.items():
+        Path(f"set/test.{language}.txt").write_text(word)
+    for given in (table, "set", "set/test.fr.txt,set/test.en.txt"):
+        found = read_held_out(given, "test", TranslateConfig(), ("en", "fr"))
+        assert (found.sources, found.targets) == (["one"], ["un"])
+
+
+def test_sides_go_by_their_headings_and_a_topic_is_none(numbers):
+    english, french = map(list, zip(*numbers, strict=True))
+    for columns in (
+        {"target": french, "source": english},
+        {"topic": "news", "en": english, "fr": french},
+    ):
+        assert read_parts(pd.DataFrame(columns), TranslateConfig())["train"].sources == english
+
+
+def test_a_split_without_one_of_the_languages_is_named(capsys):
+    for name in ("train.en", "train.fr", "test.en", "test.de"):
+        Path(name).write_text("word")
+    assert list(read_parts(".", TranslateConfig())) == ["train"]
+    assert "test files of . are not used" in capsys.readouterr().err
