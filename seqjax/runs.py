@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from seqjax.cells.config import is_own_cell
 from seqjax.cells.table import cell_fingerprint, find_cell
 from seqjax.data.sources import absolute
@@ -69,7 +71,11 @@ class Run:
     def predict(self, data: Any = None, **options: Any) -> Any:
         if data is None and "prompt" not in self.task.options:
             raise UserError("Give the file with --data=FILE.")
-        return self._predictor.predict(data, **self._checked(options))
+        result = self._predictor.predict(data, **self._checked(options))
+        a_row_each = "text" in self.task.options and isinstance(result, pd.DataFrame)
+        if a_row_each and isinstance(data, pd.Series | pd.DataFrame):
+            result.index = data.index
+        return result
 
     def evaluate(self, data: Any, **options: Any) -> dict[str, Any]:
         return self._predictor.evaluate(data, **self._checked(options))

@@ -93,7 +93,12 @@ def compare(paths: str | Path | Sequence[str | Path], out: str | Path = "") -> R
         key = tuple(item for item in identity(run.record).items() if item[0] != "seed")
         alike.setdefault(key, {}).setdefault(run.config.seed, run)
     groups = [[seeds[seed] for seed in sorted(seeds)] for seeds in alike.values()]
-    labels = _labels([dict(key) for key in alike], [group[0] for group in groups])
+    firsts = [group[0] for group in groups]
+    labels = _labels(firsts)
+    unnamed = [name for name in _differences(firsts) if not any(name in label for label in labels)]
+    notes = [f"The arms also differ in {listing(unnamed, 30)}."] if unnamed else []
+    for line in notes:
+        note(line)
     arms = [
         ArmRuns.of(
             " ".join(f"{n}={v}" for n, v in label.items()) or group[0].config.model, label, group
@@ -104,7 +109,7 @@ def compare(paths: str | Path | Sequence[str | Path], out: str | Path = "") -> R
     with workplace(str(out), "report") as path:
         require_place_for_results(path, str(out))
         results = Results(arms, path, remote.shown(str(out), path))
-        results.write("seqjax report", [], commands)
+        results.write("seqjax report", notes, commands)
     return results
 
 
@@ -123,16 +128,27 @@ def _ended_runs(places: Sequence[str | Path]) -> list[runs.Run]:
     return ended
 
 
-def _labels(settings: list[dict[str, str]], firsts: list[runs.Run]) -> list[dict[str, str]]:
-    """The fewest settings that tell the arms apart. Many others only follow from those."""
-    names: list[str] = []
+def _differences(firsts: list[runs.Run]) -> list[str]:
+    """The settings in which runs differ, where they have an effect."""
+    values: dict[str, set[str]] = {name: set() for name in ("task", "data", "model")}
+    for run in firsts:
+        unused = run.config.unused()
+        for name, value in identity(run.record).items():
+            if name != "seed" and name not in unused:
+                values.setdefault(name, set()).add(value)
+    return [name for name in values if len(values[name]) > 1]
+
+
+def _labels(firsts: list[runs.Run]) -> list[dict[str, str]]:
+    """Settings that a task fills in often just follow from others, so they come only if needed."""
+    settings, plain = [identity(run.record) for run in firsts], firsts[0].task.config()
+    differing = _differences(firsts)
+    names = [name for name in differing if getattr(plain, name, "") is not None]
 
     def distinct(chosen: list[str]) -> int:
         return len({tuple(arm.get(name) for name in chosen) for arm in settings})
 
-    for name in dict.fromkeys(
-        ["task", "data", "model", *(name for arm in settings for name in arm)]
-    ):
+    for name in [*differing, *(name for arm in settings for name in arm if name != "seed")]:
         if distinct([*names, name]) > distinct(names):
             names.append(name)
 

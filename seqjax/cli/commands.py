@@ -15,6 +15,8 @@ from seqjax.tasks import Task
 from seqjax.terminal import SILENT, note, printable
 from seqjax.translate.config import SearchConfig, SidesConfig
 
+_NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".pq", ".gz", ".bz2", ".xz", ".zip")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class OpenFlags(Settings):
@@ -111,15 +113,21 @@ def start_jax(parsed: Parsed) -> Any:
 
 
 def _open(parsed: Parsed, flags: OpenFlags) -> Any:
-    if len(parsed.positional) != 1:
+    if not parsed.positional:
         raise UserError("Give one run folder after the command.")
+    after_the_run = parsed._replace(positional=parsed.positional[1:])
+    after_the_run.require_only_flags("Give one run folder, and its input by --data or --prompt.")
     return start_jax(parsed).load(parsed.positional[0], flags.model)
 
 
 def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
-    records = [f"{run}/{name}.json" for run in parsed.positional for name in ("config", "metrics")]
     for output in filter(None, outputs):
-        require_writable(output, *paths_in(flags.data), *records)
+        require_writable(output, *paths_in(flags.data))
+        path = Path(output).expanduser()
+        if path.name in ("config.json", "metrics.json") and path.with_name("config.json").exists():
+            raise UserError(f"Writing to {path} would replace a run's record. Give another file.")
+        if path.suffix.lower() in _NOT_TEXT:
+            raise UserError(f"The result is text, not {path.suffix}. Give another file name.")
     given = {*parsed.typed, *parsed.recipe} - {"data", "model", "out"}
     return {name: getattr(flags, name) for name in given}
 

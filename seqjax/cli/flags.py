@@ -9,6 +9,7 @@ from absl import flags
 
 from seqjax.errors import UserError, suggestion
 from seqjax.settings import Settings, kind_of
+from seqjax.tasks import TASKS
 
 
 class Parsed(NamedTuple):
@@ -63,6 +64,9 @@ def _parse(
         positional = registry(["seqjax", *arguments])[1:]
     except flags.UnrecognizedFlagError as error:
         near = suggestion(f"--{error.flagname}", (f"--{field.name}" for field in fields))
+        trains = any(field.name == "epochs" for field in fields)
+        if not trains and any(error.flagname in task.config.names() for task in TASKS.values()):
+            near = " A run keeps the settings that it began with; for others, train a new one."
         raise UserError(f"There is no flag --{error.flagname}.{near} See --help.") from error
     except flags.CantOpenFlagFileError as error:
         raise UserError(f"Could not open the flag file: {error.__context__}") from error

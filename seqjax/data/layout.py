@@ -13,6 +13,8 @@ from seqjax.data import numbers
 from seqjax.errors import UserError
 
 Rows = list[list[str]]
+TEXT_NAMES = {"text", "review", "sentence", "comment", "content", "body", "message", "tweet"}
+TEXT_NAMES |= {"ข้อความ", "รีวิว", "ความคิดเห็น", "文本", "评论", "内容"}
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 500
 
@@ -52,6 +54,11 @@ def split_rows(head: str, quoting: Any = csv.QUOTE_MINIMAL) -> tuple[str, Rows]:
     header_is_whole = len(filled[0]) == 1 and separator == ","
     if header_is_whole and all(numbers.readings(",".join(row)) for row in filled if len(row) > 1):
         split = 0  # One column of numbers with commas in them.
+    is_named = [
+        not TEXT_NAMES.isdisjoint(cell.strip().lower() for cell in row) for row in filled[:2]
+    ]
+    if header_is_whole and is_named == [True, False]:
+        split = 0  # One column of texts, likewise.
     if split * 3 < len(filled) and not declared:
         separator = "\t" if header_is_whole else ","
         rows = rows_of(separator)

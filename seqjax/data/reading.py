@@ -6,6 +6,7 @@ import csv
 import dataclasses
 import hashlib
 import json
+import os
 import re
 import warnings
 from collections.abc import Iterable, Sequence
@@ -58,7 +59,8 @@ def read_table(
     are columns whose digits are names, and keep their leading zeros.
     """
     mark = _MARKS.get(decimal or "")
-    if isinstance(data, pd.DataFrame):
+    if not isinstance(data, str | os.PathLike):
+        data = as_frame(data)
         table = tidied(
             Table(_numbered(_with_named_index(data), 0), "the DataFrame", "", mark or "."), prose
         )
@@ -76,6 +78,15 @@ def read_table(
         reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
         raise UserError(f"{name} is not a well-formed table of its kind: {reason[:200]}") from error
     return tidied(Table(frame, name, digest(path), mark, tuple(notes)), prose)
+
+
+def as_frame(data: Any, names: Sequence[str] = ()) -> pd.DataFrame:
+    """From columns, rows or a Series. Rows that are tuples get `names`."""
+    try:
+        frame = pd.DataFrame(data)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"Give a path, a DataFrame, or a list of rows: {error}") from error
+    return frame if isinstance(data, pd.DataFrame) else frame.rename(columns=dict(enumerate(names)))
 
 
 def _read(

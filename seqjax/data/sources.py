@@ -107,7 +107,10 @@ def locate(data: str, folders: bool = False) -> Path:
         raise UserError(f"There is no file {data[:40]}... To give a text itself, put it in a list.")
     if not data or not path.exists():
         near = suggestion(path.name, [*NAMED, *(file.name for file in path.parent.glob("*"))])
-        raise UserError(f"There is no file {data}.{near} Named data sets: {listing(NAMED)}.")
+        advice = f"Named data sets: {listing(NAMED)}."
+        if not path.suffix and (" " in data or not data.isascii()):
+            advice = "To give a text itself, pipe it in, or in Python put it in a list."
+        raise UserError(f"There is no file {data}.{near} {advice}")
     if path.is_dir() and not folders:
         raise UserError(f"--data={data} is a folder. Give a file.")
     return path

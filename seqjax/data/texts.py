@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqjax.data.layout import TEXT_NAMES
 from seqjax.data.opening import codec, explaining, kind_of, lines_of, read_text
-from seqjax.data.reading import KINDS, read_table
+from seqjax.data.reading import KINDS, as_frame, read_table
 from seqjax.data.sources import files_in, locate
 from seqjax.data.tables import Table, plain_name
 from seqjax.errors import UserError, listing
@@ -17,8 +18,6 @@ from seqjax.terminal import count, note
 
 STANDARD_INPUT = "-"
 _CODE = r"[!-~]*(?:\d|://|@)[!-~]*"
-_TEXT_NAMES = {"text", "review", "sentence", "comment", "content", "body", "message", "tweet"}
-_TEXT_NAMES |= {"ข้อความ", "รีวิว", "ความคิดเห็น", "文本", "评论", "内容"}
 
 
 def text_columns(
@@ -32,7 +31,7 @@ def text_columns(
     if remembered and names >= set(map(plain_name, remembered)):
         return list(table.find_all(remembered, "text"))
     wordy = wordy_columns(table, 1)
-    named = [column for column in wordy if plain_name(column).removesuffix("s") in _TEXT_NAMES]
+    named = [column for column in wordy if plain_name(column).removesuffix("s") in TEXT_NAMES]
     if len(named) == 1:
         return named
     if len(table.columns) == 1:
@@ -78,6 +77,10 @@ def read_texts(
 ) -> list[str]:
     """Empty lines and cells stay, so that results line up with the input."""
     if isinstance(data, str) and data == STANDARD_INPUT:
+        if asked:
+            raise UserError(
+                "--text names a column of --data. To give a text, pipe it in with echo."
+            )
         with explaining("Standard input", encoding):
             text = sys.stdin.buffer.read().decode(codec(encoding))
         return lines_of(text.replace("\r\n", "\n"))
@@ -104,15 +107,6 @@ def read_texts(
     if skipped := rows[-1] - rows[0] + 1 - len(rows):
         note(f"Note: skipped {count(skipped, 'empty row')} inside {table.name}.")
     return texts
-
-
-def as_frame(data: Any, names: Sequence[str] = ()) -> pd.DataFrame:
-    """From columns by name, or from rows. Rows that are tuples get `names`."""
-    try:
-        frame = pd.DataFrame(data)
-    except (TypeError, ValueError) as error:
-        raise UserError(f"Give a path, a DataFrame, or a list of rows: {error}") from error
-    return frame if isinstance(data, pd.DataFrame) else frame.rename(columns=dict(enumerate(names)))
 
 
 def _as_text(item: Any) -> str:

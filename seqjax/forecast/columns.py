@@ -15,6 +15,8 @@ from seqjax.terminal import count
 # Loggers write these for "no reading". They count as such only far from a column's own values.
 _MARKERS: tuple[float, ...] = (-999999, -99999, -9999.9, -9999, -999.9, -999, -99.99, -99.9, -99)
 _MARKERS += (999.9, 9999, 9999.9, 99999, 999999)
+# A share of the distance between the fences. From a usual value, a fence is further than this.
+_LEAP = 0.4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,12 +64,16 @@ class Number:
         return np.where(marked, np.nan, values)
 
     def is_wild(self, values: np.ndarray, grid: Grid) -> np.ndarray:
-        """Marks values far out that follow one that is not. A lasting jump is believed from its
+        """Marks values far out that leap from one that is not. A lasting jump is believed from its
         second row, so this needs nothing from the future."""
-        outside = (values < self.scale.low[grid.series]) | (values > self.scale.high[grid.series])
-        after_one = np.roll(outside[grid.latest(~np.isnan(values))], 1)
-        after_one[grid.starts] = False
-        return outside & ~after_one
+        low, high = self.scale.low[grid.series], self.scale.high[grid.series]
+        outside = (values < low) | (values > high)
+        if not outside.any():
+            return outside
+        before = np.roll(grid.latest(~np.isnan(values)), 1)
+        believed = outside[before] | (abs(values - values[before]) < _LEAP * (high - low))
+        believed[grid.starts] = False
+        return outside & ~believed
 
     def encode(self, grid: Grid, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """The scaled values with gaps filled from the past, and which were really there."""

@@ -58,8 +58,8 @@ class Fitted:
     def index_of(self, names: list[tuple[str, ...]]) -> np.ndarray:
         """Each series' place among those of the run, or -1."""
         places = {name: place for place, name in enumerate(self.names)}
-        plain = {tuple(map(plain_label, name)): place for name, place in places.items()}
-        return np.array([places.get(n, plain.get(tuple(map(plain_label, n)), -1)) for n in names])
+        plain = {_loosely(name): place for name, place in places.items()}
+        return np.array([places[n] if n in places else plain.get(_loosely(n), -1) for n in names])
 
     def steps_in_period(self, grid: Grid, index: np.ndarray) -> np.ndarray:
         """How many leading steps of each series in another file end within the run's period."""
@@ -85,6 +85,11 @@ class Fitted:
     def _probed_steps(self, grid: Grid, index: np.ndarray) -> np.ndarray:
         """Each series' probes, as steps from its start in this file."""
         return self.seen_at[index] - grid.position(grid.starts)[:, None]
+
+
+def _loosely(name: tuple[str, ...]) -> tuple[str, ...]:
+    """A spreadsheet, or pandas, makes 1 of 001."""
+    return tuple(part.lstrip("0") if part.isdigit() else plain_label(part) for part in name)
 
 
 def probe(grid: Grid, target: str, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -150,7 +150,10 @@ def arrange(
     if lengths.sum() > _MOST_STEPS_A_ROW * len(rows):
         gaps = np.diff(steps)
         _refuse(table, rows, int(gaps.argmax()) + 1, f"lie {gaps.max():,} steps apart ({clock})")
-    if absent := int(lengths.sum() - (steps < lengths[series]).sum()):
+    after = int((steps >= lengths[series]).sum())
+    if after:
+        notes.append(f"{count(after, 'row')} after the last target, where the forecast begins")
+    if absent := int(lengths.sum()) - (len(rows) - after):
         notes.append(f"{count(absent, 'step')} without a row")
     return Panel(table, clock, [names[code] for code in used], lengths, series, rows, steps, times)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from seqjax.forecast.baselines import Forecaster
 from seqjax.forecast.data import Problem
+from seqjax.forecast.dataset import Dataset
 from seqjax.forecast.intervals import Multiples, quantiles_of
 from seqjax.forecast.model import Model
 from seqjax.forecast.scores import deciding_score
@@ -48,34 +49,45 @@ def announce(problem: Problem, model: Model) -> int:
     return parameters
 
 
-def figures(
+def figures_on_test(
     problem: Problem, forecaster: Forecaster, multiples: Multiples | None, scores: dict[str, Any]
 ) -> list[Figure]:
-    """`scores` are on test data, for the model and each baseline."""
-    dataset, geometry, test = problem.dataset, problem.dataset.geometry, problem.origins["test"]
-    name = deciding_score(dataset)
-    errors = [Line(label, geometry.steps, s[f"{name}_by_step"]) for label, s in scores.items()]
-
+    """`scores` are for the model and each baseline."""
+    dataset, test = problem.dataset, problem.origins["test"]
+    name, steps = deciding_score(dataset), dataset.geometry.steps
+    errors = [Line(label, steps, s[f"{name}_by_step"]) for label, s in scores.items()]
     origins = np.unique(test[np.linspace(0, len(test) - 1, 4).astype(int)])
-    point, spread = forecaster(dataset, origins)
-    bands = None if multiples is None else quantiles_of(dataset, point, spread, multiples[[0, -1]])
-    shown = np.arange(
-        1 - min(geometry.lookback, max(3 * geometry.horizon, 24)), geometry.horizon + 1
-    )
-    samples = []
-    for index, origin in enumerate(origins):
-        target = index % geometry.targets
-        measured = Line(
-            "measured", shown, dataset.truth[origin + shown * geometry.rate, target], muted=True
-        )
-        band = None if bands is None else tuple(bands[:, index, :, target])
-        forecast = Line("forecast", geometry.steps, point[index, :, target], band)
-        time = dataset.times.take(origins[index : index + 1]).shown(problem.config.timezone)[0]
-        title = ", ".join([*dataset.names[dataset.resident.series[origin]], f"from {time}"])
-        samples.append(
-            Chart([forecast, measured], "steps ahead", problem.config.target[target], title)
-        )
     return [
         Figure("Test error by step", [Chart(errors, "steps ahead", name)]),
-        Figure("Sample forecasts on test windows", samples),
+        Figure(
+            "Sample forecasts on test windows", _charts(dataset, forecaster, multiples, origins)
+        ),
     ]
+
+
+def future_figure(dataset: Dataset, forecaster: Forecaster, multiples: Multiples | None) -> Figure:
+    """Of the first two series that have all they need to be forecast."""
+    ends = dataset.starts + dataset.lengths - 1
+    origins = ends[dataset.foreseen[dataset.geometry.target_rows(ends)].all(axis=1)][:2]
+    charts = _charts(dataset, forecaster, multiples, origins) if len(origins) else []
+    return Figure("The forecast", charts, "All of it is in forecast.csv.")
+
+
+def _charts(
+    dataset: Dataset, forecaster: Forecaster, multiples: Multiples | None, origins: np.ndarray
+) -> list[Chart]:
+    geometry, (point, spread) = dataset.geometry, forecaster(dataset, origins)
+    bands = None if multiples is None else quantiles_of(dataset, point, spread, multiples[[0, -1]])
+    back = min(geometry.lookback, max(3 * geometry.horizon, 24))
+    shown, charts = np.arange(1 - back, geometry.horizon + 1), []
+    truth, times = dataset.truth[dataset.rows(origins, shown)], dataset.times_at(origins)
+    for index, origin in enumerate(origins):
+        target = index % geometry.targets
+        band = None if bands is None else tuple(bands[:, index, :, target])
+        lines = [
+            Line("forecast", geometry.steps, point[index, :, target], band),
+            Line("measured", shown, truth[index, :, target], muted=True),
+        ]
+        title = ", ".join([*dataset.names[dataset.resident.series[origin]], f"from {times[index]}"])
+        charts.append(Chart(lines, "steps ahead", dataset.config.target[target], title))
+    return charts

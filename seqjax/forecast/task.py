@@ -67,7 +67,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
     name = deciding_score(dataset)
     last_step = f"last_step_{name}"
     scores = {p: score(forecaster, dataset, origins[p], seasonal[p], multiples) for p in HELD_OUT}
-    figures = summary.figures(
+    figures = summary.figures_on_test(
         problem, forecaster, multiples, {config.model: scores["test"]} | baselines["test"]
     )
     if config.refit:
@@ -81,7 +81,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
         scored_on=problem.scored_on,
         parameters=parameters,
         position=position,
-        shown=figures,
+        shown=[summary.future_figure(dataset, forecaster, multiples), *figures],
     )
 
 

@@ -176,5 +176,8 @@ def _draw(axes: Any, chart: Chart, legend_beside: bool) -> None:
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     if len(handles) > 1:
         labels = [printable(line.label) for line in chart.lines]
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if legend_beside else {}
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+        if not legend_beside:
+            axes.margins(y=0.16)  # Room for the legend, clear of the lines.
+            place = {"ncols": 2, "borderaxespad": 0}
         axes.legend(handles, labels, **place, fontsize=8, framealpha=0.7, edgecolor="none")

@@ -39,6 +39,8 @@ def score_table(model: str, metrics: dict[str, Any], shown: Sequence[str]) -> Ta
     ]
     best = min(valid, key=lambda label: sign_of(name) * (valid[label][name] or 0))
     verdict = f"{model} is the best of these on validation data."
+    if equal := [b for b in valid if b != model and valid[b][name] == valid[model][name]]:
+        verdict = f"{model} ties with {equal[0]} on validation data."
     if best != model:
         verdict = f"{best} beats {model} on validation data."
         if metrics.get("baselines_are_models", True):

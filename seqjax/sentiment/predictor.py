@@ -1,6 +1,7 @@
 """A stored classifier, put to work on new texts."""
 
 import functools
+import re
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,23 @@ from seqjax.sentiment.features import Bags, Sequences
 from seqjax.sentiment.reading import Labelled, read_held_out
 from seqjax.sentiment.scores import score
 from seqjax.sentiment.sequence_model import SequenceModel
-from seqjax.terminal import note_all
+from seqjax.terminal import count, note, note_all
 from seqjax.training import checkpoints
 
 
 def model_class(config: SentimentConfig) -> Any:
     return BagModel if config.model == "bow" else SequenceModel
+
+
+def _as_given(classes: list[str]) -> np.ndarray:
+    """Whole numbers and truth values as such, so that they compare equal to a user's own."""
+    if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", name) for name in classes):
+        return np.array(classes).astype(np.int64)
+    return (
+        np.array(classes) == "True"
+        if set(classes) == {"True", "False"}
+        else np.array(classes, object)
+    )
 
 
 class Predictor:
@@ -49,7 +61,9 @@ class Predictor:
         logits = self._logits(Texts(texts)) if texts else np.zeros((0, len(self.classes)))
         names = [f"{name} " if name == "label" else name for name in self.classes]
         table = pd.DataFrame(special.softmax(logits.astype(float), axis=1).round(6), columns=names)
-        table.insert(0, "label", np.array(self.classes, object)[logits.argmax(1)])
+        table.insert(0, "label", _as_given(self.classes)[logits.argmax(1)])
+        if empty := sum(not text.strip() for text in texts):
+            note(f"Note: a label is only a guess for {count(empty, 'empty text')}.")
         return table
 
     def evaluate(self, data: Any, *, include_seen: bool = False, **reading: Any) -> dict[str, Any]:

@@ -51,6 +51,11 @@ def identity(record: dict[str, Any]) -> dict[str, str]:
 
 
 def read_record(path: Path) -> dict[str, Any]:
+    if not (path / "config.json").exists() and (inside := min(path.glob("*/seed0"), default=None)):
+        raise UserError(
+            f"{path} is an ablation. Give one of its runs, such as {inside}; results.csv lists "
+            f"them. To carry it on, repeat its command with --out={path}"
+        )
     try:
         record = read_json(path / "config.json")
         identity(record)

@@ -8,11 +8,11 @@ from typing import Any
 
 from seqjax.data.config import part_named
 from seqjax.data.opening import kind_of, lines_of, read_text
-from seqjax.data.reading import read_table
+from seqjax.data.reading import as_frame, read_table
 from seqjax.data.sources import locate, paths_in, visible
 from seqjax.data.splits import held_out_part
 from seqjax.data.tables import Table, plain_name
-from seqjax.data.texts import as_frame, column_texts, wordy_columns
+from seqjax.data.texts import column_texts, wordy_columns
 from seqjax.errors import UserError, listing
 from seqjax.terminal import count, note
 from seqjax.translate.config import TranslateConfig

@@ -201,3 +201,10 @@ def test_a_stopped_ablation_names_the_folder_to_carry_on_in(ablate, monkeypatch)
 def test_a_table_says_what_all_its_runs_say_of_their_scores(topics):
     results = seqjax.ablate("word2vec", data=topics, epochs=1, dimension=4, seeds=1, workers=1)
     assert "the valid loss is on the training text" in str(results)
+
+
+def test_report_names_the_setting_that_was_given_not_one_that_follows(cli, weather):
+    for future in ("", "wind"):
+        seqjax.train("forecast", data=weather, target="temp", model="ridge", future=future)
+    _, output, notes = cli("report", "runs", out="page")
+    assert "future=wind" in output and "also differ in features" in notes

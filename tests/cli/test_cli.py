@@ -90,3 +90,18 @@ def test_predict_does_not_write_over_its_data(cli, weather_csv):
         "would replace the input" in cli("predict", "run", data=weather_csv, out="weather.csv")[2]
     )
     assert weather_csv.read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("predict run --horizon=30", "train a new one"),
+        ("predict run hello", "its input by --data or --prompt"),
+        ("predict run --data=a.csv --out=b.xlsx", "is text, not .xlsx"),
+        ("resume study", "is an ablation"),
+    ],
+)
+def test_a_newcomers_mistakes_say_what_to_do(cli, tmp_path, arguments, message):
+    (tmp_path / "study/arm/seed0").mkdir(parents=True)
+    status, _, notes = cli(*arguments.split())
+    assert status == 2 and message in notes

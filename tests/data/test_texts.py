@@ -55,3 +55,12 @@ def test_a_translators_input_is_not_guessed_by_its_length():
     assert read_texts(table, "utf-8") == ["a small cat", "a large dog"]
     with pytest.raises(UserError, match="Say which column"):
         read_texts(table, "utf-8", by_size=False)
+
+
+def test_commas_in_a_lone_column_of_texts_are_text():
+    Path("one.csv").write_text("review\n很好吃,下次再来\n难吃\nlate, and wrong\n", encoding="utf-8")
+    assert read_texts("one.csv", "utf-8", ["review"]) == [
+        "很好吃,下次再来",
+        "难吃",
+        "late, and wrong",
+    ]

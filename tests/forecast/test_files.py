@@ -1,5 +1,6 @@
 """Files as people save them, from their text to the forecast."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -122,3 +123,18 @@ def test_a_split_that_cannot_be_meant_is_refused(settings, message):
     file = saved("order,shop,day,other,y", range(600), shops, DAYS, other, range(600))
     with pytest.raises(seqjax.UserError, match=message):
         forecast(file, **settings)
+
+
+def test_a_series_is_known_without_its_leading_zeros():
+    file = saved("shop,day,y", ["001"] * 600, DAYS, np.arange(600) % 17)
+    run = seqjax.train("forecast", data=file, series="shop", model="ridge", lookback=2)
+    assert run.evaluate(pd.read_csv(file))["windows"] == run.metrics["test"]["windows"]
+
+
+def test_a_new_level_that_hovers_at_the_fence_is_not_wild(weather, capsys):
+    temperature = weather.set_index("time").temp
+    run = seqjax.train("forecast", data=temperature, model="ridge")
+    run.predict(pd.concat([temperature[:100], temperature[100:-3] + 36, temperature[-3:] * np.nan]))
+    notes = capsys.readouterr().err
+    assert "3 rows after the last target" in notes and not re.search(r"\d wild values", notes)
+    assert "The forecast" in (run.path / "report.html").read_text()

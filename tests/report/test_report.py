@@ -26,7 +26,7 @@ def test_a_column_name_stays_text_in_a_page_that_needs_no_other_file(weather, ti
     )
     page = Page(run.path / "report.html")
     assert ("text", NAME) in page.texts
-    assert (page.tags.count("svg"), page.tags.count("script")) == (3, 0)
+    assert (page.tags.count("svg"), page.tags.count("script")) == (4, 0)
     assert all(link.startswith(("#", "data:")) for link in page.links)
 
 

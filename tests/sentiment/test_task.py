@@ -134,3 +134,12 @@ def test_the_linear_baseline_is_scikit_learns():
 def test_max_length_counts_words_for_the_character_ngrams_too(reviews):
     settings = {"data": reviews, "ngrams": 0, "char_ngrams": 4, "max_length": 12}
     assert seqjax.train("sentiment", **settings).metrics["test"]["accuracy"] >= 0.9
+
+
+@pytest.mark.parametrize("kind", [int, bool])
+def test_predictions_line_up_with_a_users_frame_and_equal_its_labels(reviews, kind, capsys):
+    frame = reviews.assign(stars=(reviews.stars == "good").astype(kind))[::-1]
+    run = seqjax.train("sentiment", data=frame, model="linear")
+    assert (run.predict(frame.review).label == frame.stars).mean() > 0.9
+    run.predict([""])
+    assert "only a guess for 1 empty text" in capsys.readouterr().err
