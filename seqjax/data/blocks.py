@@ -1,14 +1,16 @@
-"""Works through many rows a block at a time, on all cores.
+"""Work in threads: through many rows a block at a time on all cores, or beside training.
 
 NumPy and Arrow let other threads run, and a block's arrays stay in the processor's cache.
 """
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
+import threadpoolctl
 
 Result = TypeVar("Result")
 _MOST_THREADS = 8
@@ -20,3 +22,10 @@ def in_blocks(work: Callable[[slice], Result], sizes: np.ndarray, size: int) -> 
     blocks = map(slice, [0, *cuts], [*cuts, len(sizes)])
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         yield from pool.map(work, blocks)
+
+
+@contextmanager
+def in_background(work: Callable[..., Result], *arguments: Any) -> Iterator[Future[Result]]:
+    """BLAS is held to one thread, since its idle ones would spin on the cores that train."""
+    with threadpoolctl.threadpool_limits(1), ThreadPoolExecutor(1) as pool:
+        yield pool.submit(work, *arguments)

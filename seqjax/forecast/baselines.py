@@ -91,7 +91,9 @@ def _design(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
     def recent(columns: slice, room: int) -> np.ndarray:
         steps = np.clip(room, 1, geometry.lookback)
-        return values[:, columns][dataset.rows(origins, np.arange(1 - steps, 1))]
+        starts = dataset.rows(origins, np.arange(1 - steps, 1)) * values.shape[1]
+        # Unlike indexing, `take` lets the thread that compiles go on meanwhile.
+        return values.take(starts[..., None] + np.arange(values.shape[1])[columns])
 
     own = recent(slice(geometry.targets), _MOST_INPUTS // (1 if apart else geometry.targets))
     room = (_MOST_INPUTS - own[0].size) // max(geometry.past - geometry.targets, 1)
@@ -112,7 +114,8 @@ def _design(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _examples(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    inputs, last = _design(dataset, origins)
+    designs = (_design(dataset, block) for block in dataset.blocks(origins))
+    inputs, last = map(np.concatenate, zip(*designs, strict=True))
     rows, targets = dataset.geometry.target_rows(origins), dataset.geometry.targets
     values, observed = (array[rows, :targets] for array in dataset.resident[:2])
     if dataset.config.independent:

@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from seqjax.data.batching import shuffled_batches
+from seqjax.data.blocks import in_background
 from seqjax.data.memory import release_memory
 from seqjax.data.writing import write_csv
 from seqjax.errors import UserError
@@ -51,8 +51,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
     seasonal = {"valid": seasonal_errors(dataset, problem.bounds[1])}
     seasonal["test"] = seasonal_errors(dataset, problem.bounds[2])
     # The baselines need no device, so they are fitted while the network compiles.
-    with ThreadPoolExecutor(1) as pool:
-        fitting = pool.submit(_baselines, problem, seasonal, folder)
+    with in_background(_baselines, problem, seasonal, folder) as fitting:
         network = None if config.model in BASELINES else _network(problem, seasonal, folder)
         ridge, baselines = fitting.result()
     forecaster, parameters, position = network or (

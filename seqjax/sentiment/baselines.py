@@ -7,7 +7,6 @@ import dataclasses
 from pathlib import Path
 
 import numpy as np
-import threadpoolctl
 from scipy import linalg, optimize, sparse, special
 
 from seqjax.files import read_json, replacing, write_json
@@ -76,7 +75,5 @@ def logistic_regression(features: sparse.csr_array, labels: np.ndarray, classes:
         return penalty - (wanted * log_odds).sum(dtype=float), slope.ravel().astype(float)
 
     start, options = np.zeros((features.shape[1] + 1) * len(basis)), {"ftol": 1e-4, "maxiter": 100}
-    # BLAS has little to do here, and its idle threads would spin on the cores that train.
-    with threadpoolctl.threadpool_limits(1):
-        found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+    found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
     return found.x.reshape(-1, classes - 1).astype(np.float32) @ basis

@@ -1,11 +1,11 @@
 """A classifier's run from start to end: baselines, training, scores."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from seqjax.data.blocks import in_background
 from seqjax.data.splits import SEEN, keys_seen, save_seen
 from seqjax.files import write_json
 from seqjax.report.outcome import HELD_OUT, Outcome
@@ -35,8 +35,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
     )
     save_seen(folder, keys_seen(corpus.keys, corpus.split))
     # The baselines need no device, so they are fitted while the network compiles.
-    with ThreadPoolExecutor(1) as pool:
-        fitting = pool.submit(_baselines, corpus, folder / "baselines")
+    with in_background(_baselines, corpus, folder / "baselines") as fitting:
         network = _fit(problem, folder) if problem.features else None
         baselines, size = fitting.result()
     logits, parameters, position = network or (
