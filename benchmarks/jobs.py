@@ -38,6 +38,8 @@ class Job:
     # What makes the inputs of `predict`, from what, and the command's flags.
     inputs: tuple[Callable, str, str] | None = None
     in_quick: bool = False
+    # A short job moves the most with the machine's noise, and gets at least three turns.
+    is_short: bool = False
 
 
 def recipe(path: str) -> str:
@@ -55,6 +57,7 @@ JOBS = [
         },
         "mae",
         in_quick=True,
+        is_short=True,
     ),
     Job(
         "Many series, GRU",
@@ -63,6 +66,7 @@ JOBS = [
         {"PyTorch": "series {series}"},
         "mae",
         (samples.series_ends, "series", ""),
+        is_short=True,
     ),
     Job(
         "IMDB, TF-IDF",
@@ -71,6 +75,7 @@ JOBS = [
         "accuracy",
         (samples.reviews, "test_reviews", ""),
         in_quick=True,
+        is_short=True,
     ),
     Job(
         "IMDB, BiLSTM",
@@ -91,6 +96,7 @@ JOBS = [
         {"gensim": "word2vec cbow {corpus}"},
         "analogies",
         (samples.lines, "plays", ""),
+        is_short=True,
     ),
     Job(
         "Shakespeare, 3 epochs",
@@ -179,7 +185,7 @@ def measure(bench: Bench) -> Iterator[str]:
     def rows(job: Job, scratch: Path) -> Iterator[list[str]]:
         files, names = Files(bench.data, scratch), ["seqjax", *job.peers]
         turns = []
-        for turn in range(bench.turns):
+        for turn in range(max(bench.turns, 3 if job.is_short and not bench.quick else 1)):
             folders = {name: scratch / f"{turn}" / name for name in names}
             turns.append({n: trained(bench, job, files, n, folders[n]) for n in names})
         medians = {n: [statistics.median(t[n][k] for t in turns) for k in (0, 1)] for n in names}
