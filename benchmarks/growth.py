@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import samples
-from timing import Bench, own, table
+from timing import Bench, apart, own, table
 
 FORECAST = "forecast --series=series --time=time --target=value --lookback=48 --horizon=24"
 SENTIMENT = "sentiment --text=text --label=label"
@@ -31,9 +31,8 @@ def row(name: str, command: str, file: str, sizes: tuple, grown: int) -> list[st
     for factor in (1, 10):
         with tempfile.TemporaryDirectory() as scratch:
             make = samples.series if file == "series.csv" else samples.texts
-            data = make(
-                Path(scratch, file), *sizes[:grown], sizes[grown] * factor, *sizes[grown + 1 :]
-            )
+            scaled = *sizes[:grown], sizes[grown] * factor, *sizes[grown + 1 :]
+            data = apart(make, Path(scratch, file), *scaled)
             flags = f"--data={data}", f"--out={scratch}/run", "--epochs=1"
             found.append(own(Path(scratch), *command.split(), *flags))
     small, large = found

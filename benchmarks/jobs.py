@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import samples
-from timing import HERE, Bench, environment, own, table, timed
+from timing import HERE, Bench, apart, environment, own, table, timed
 
 # How each data set's file begins.
 FILES = {
@@ -169,7 +169,7 @@ def predicted(bench: Bench, job: Job, files: Files, folders: dict[str, Path]) ->
     folder, many = folders["seqjax"], 10_000 if bench.quick else 100_000
 
     def ours(count: int) -> tuple[float, Path]:
-        given = make(files[source], folder, count)
+        given = apart(make, files[source], folder, count)
         options = f"--data={given}", f"--out={folder}/predicted", *flags.split()
         return own(folder, "predict", folder / "run", *options)["seconds"], given
 

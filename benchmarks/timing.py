@@ -7,7 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -42,6 +43,12 @@ def timed(command: list, env: dict[str, str], status: int = 0) -> dict[str, floa
             sys.exit(f"{' '.join(map(str, command))}\n{errors.read()[-3000:]}")
         printed = output.read()
     return found | (json.loads(printed) if printed.startswith("{") else {})
+
+
+def apart(make: Callable[..., Path], *arguments: object) -> Path:
+    """Makes a file in another process. A command's peak memory starts from this one's."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(make, *arguments).result()
 
 
 def own(folder: Path, *arguments: object, status: int = 0) -> dict[str, float]:
