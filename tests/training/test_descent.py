@@ -8,7 +8,7 @@ import pytest
 from flax import nnx
 
 from seqjax.data.batching import shuffled_batches
-from seqjax.errors import Diverged
+from seqjax.errors import Diverged, UserError
 from seqjax.training import checkpoints
 from seqjax.training.config import OptimizerConfig
 from seqjax.training.descent import start_descent
@@ -147,3 +147,9 @@ def test_a_long_batch_in_pieces_gives_the_sums_of_the_whole():
 
     examples, keys = np.arange(300), np.arange(300) % 7
     assert ByIndex(divisible=True).summed(sums, examples, keys) == sums(examples, keys)
+
+
+def test_a_checkpoint_of_another_shape_is_refused(tmp_path):
+    fit(job(epochs=1), tmp_path)
+    with pytest.raises(UserError, match="is not of this run"):
+        fit(job(optimizer="sgd"), tmp_path)
