@@ -94,8 +94,9 @@ def compare(paths: str | Path | Sequence[str | Path], out: str | Path = "") -> R
         alike.setdefault(key, {}).setdefault(run.config.seed, run)
     groups = [[seeds[seed] for seed in sorted(seeds)] for seeds in alike.values()]
     firsts = [group[0] for group in groups]
-    labels = _labels(firsts)
-    unnamed = [name for name in _differences(firsts) if not any(name in label for label in labels)]
+    differing = _differences(firsts)
+    labels = _labels(firsts, differing)
+    unnamed = [name for name in differing if not any(name in label for label in labels)]
     notes = [f"The arms also differ in {listing(unnamed, 30)}."] if unnamed else []
     for line in notes:
         note(line)
@@ -139,10 +140,9 @@ def _differences(firsts: list[runs.Run]) -> list[str]:
     return [name for name in values if len(values[name]) > 1]
 
 
-def _labels(firsts: list[runs.Run]) -> list[dict[str, str]]:
+def _labels(firsts: list[runs.Run], differing: list[str]) -> list[dict[str, str]]:
     """Settings that a task fills in often just follow from others, so they come only if needed."""
     settings, plain = [identity(run.record) for run in firsts], firsts[0].task.config()
-    differing = _differences(firsts)
     names = [name for name in differing if getattr(plain, name, "") is not None]
 
     def distinct(chosen: list[str]) -> int:

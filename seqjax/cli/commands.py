@@ -146,4 +146,4 @@ def _show(run: Any) -> None:
         return
     print(run.table().text())
     written = [name for name in (*run.task.results, "report.html") if (run.path / name).exists()]
-    note("Wrote " + " and ".join(f"{run.place}/{name}" for name in written))
+    note("Wrote " + " and ".join(f"{run.place.rstrip('/')}/{name}" for name in written))

@@ -13,6 +13,7 @@ from seqjax.data.opening import codec, explaining, kind_of, lines_of, read_text
 from seqjax.data.reading import KINDS, as_frame, read_table
 from seqjax.data.sources import files_in, locate
 from seqjax.data.tables import Table, plain_name
+from seqjax.data.tidying import spelled_out
 from seqjax.errors import UserError, listing
 from seqjax.terminal import count, note
 
@@ -96,10 +97,8 @@ def read_texts(
     data = as_frame(data) if in_memory else data
     table = read_table(data, encoding, prose=True)
     asked = table.columns if in_memory and len(table.columns) == 1 else asked
-    rows, texts = (
-        table.frame.index,
-        column_texts(table, text_columns(table, asked, remembered, by_size)),
-    )
+    rows = table.frame.index
+    texts = column_texts(table, text_columns(table, asked, remembered, by_size))
     if in_memory or len(table.columns) == 1:
         by_row = dict(zip(rows, texts, strict=True))
         every = range(len(data)) if in_memory else range(rows[0], rows[-1] + 1)
@@ -111,7 +110,7 @@ def read_texts(
 
 def _as_text(item: Any) -> str:
     if isinstance(item, list | np.ndarray):
-        return " ".join(map(str, item))
+        return spelled_out(item)
     if isinstance(item, tuple | Mapping | bytes):
         raise UserError(f"Give texts, or lists of their words, not {item!r:.60}.")
     return "" if pd.isna(item) else str(item)

@@ -27,7 +27,7 @@ def tidied(table: Table, prose: bool) -> Table:
     texts = [name for name in names if frame[name].dtype.kind == "O"]
     for name in (name for name in texts if frame[name].dtype == object):
         if any(isinstance(cell, list | dict | np.ndarray) for cell in frame[name].dropna()[:100]):
-            frame[name] = frame[name].map(_spelled_out, na_action="ignore")
+            frame[name] = frame[name].map(spelled_out, na_action="ignore")
     empty = np.ones(len(frame), bool)
     for name in set(names) - set(texts):
         empty &= frame[name].isna().to_numpy()
@@ -48,7 +48,7 @@ def tidied(table: Table, prose: bool) -> Table:
     return _without_footer(table.without(useless), texts)
 
 
-def _spelled_out(cell: object) -> str:
+def spelled_out(cell: object) -> str:
     """A list is taken for the words of a text."""
     return " ".join(map(str, cell)) if isinstance(cell, list | np.ndarray) else str(cell)
 

@@ -34,11 +34,9 @@ def known_products(
         products = xs.products or input_products(cell, weights, xs.table)
         return {name: Lookup(product, xs.ids.T).rows() for name, product in products.items()}
     rows = as_array(xs).swapaxes(0, 1)
-    return (
-        input_products(cell, weights, rows)
-        if len(rows) > 1 and rows.shape[2] >= _WIDE_INPUT
-        else {}
-    )
+    if len(rows) == 1 or rows.shape[2] < _WIDE_INPUT:
+        return {}
+    return input_products(cell, weights, rows)
 
 
 def input_products(cell: Cell, weights: Weights, xs: Float[Array, "*row feature"]) -> dict:
