@@ -3,7 +3,7 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")" && pwd)
-venv=$root/.venv
+venv=${SEQJAX_VENV:-$root/.venv}
 python=$venv/bin/python
 
 # JAX's build follows --device, or else the machine. 0x1ae0 is Google, and these are its TPUs.
@@ -20,11 +20,14 @@ case "${1:-}" in test) extras="[test${build:+,$build}]" ;; lint) extras="[lint]"
 wanted=$({ echo "$root"; cat "$root/pyproject.toml" "$root/constraints.txt"; } | cksum)
 is_stamped() { [ -x "$python" ] && [ "$(cat "$venv/installed$1" 2>/dev/null)" = "$wanted" ]; }
 
+# Some libraries of the tests have no wheels for newer Pythons.
 find_python() {
-    for name in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
-        "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo "$name" && return
+    [ -n "${PYTHON:-}" ] && echo "$PYTHON" && return
+    for name in python3 python3.13 python3.12 python3.11; do
+        "$name" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null &&
+            echo "$name" && return
     done
-    echo "seqjax needs Python 3.11 or newer. Install it, or set PYTHON to its path." >&2
+    echo "seqjax needs Python 3.11, 3.12 or 3.13. Install one or uv, or set PYTHON to its path." >&2
     return 1
 }
 
@@ -35,7 +38,7 @@ install() {
     if ! is_stamped "" || [ -e "$venv/installing" ]; then
         rm -rf "$venv"
         if command -v uv >/dev/null; then
-            uv venv --quiet --seed --python "${PYTHON:->=3.11}" "$venv"
+            uv venv --quiet --seed --python "${PYTHON:->=3.11,<3.14}" "$venv"
         else
             base=$(find_python)
             "$base" -m venv "$venv"

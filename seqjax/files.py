@@ -1,11 +1,16 @@
 """Writing files whole, and knowing a file by its content."""
 
+import atexit
+import functools
 import hashlib
 import json
 import math
 import os
 import shutil
-from collections.abc import Iterator
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,11 +19,19 @@ import platformdirs
 
 from seqjax.errors import UserError
 
+CHECKSUMS = "checksums.json"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a scratch path that becomes `path` on success, so a kill leaves no half file."""
+    """Yields a scratch path that becomes `path` on success, so a kill leaves no half file.
+
+    A link or a pipe is written through, since replacing it would cut it off.
+    """
     path = path.expanduser()
+    if path.is_symlink() or path.exists() and not path.is_file():
+        yield path
+        return
     scratch = path.with_name(f".partial-{path.name}")
     try:
         yield scratch
@@ -66,8 +79,71 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def write_checksums(folder: Path, names: Iterable[str]) -> None:
+    """Of the files that have these names, or lie in folders that have."""
+    paths = [path for name in names for path in (folder / name, *(folder / name).rglob("*"))]
+    files = sorted(filter(Path.is_file, paths))
+    write_json(folder / CHECKSUMS, {f.relative_to(folder).as_posix(): _crc(f) for f in files})
+
+
+def verify_checksums(folder: Path) -> None:
+    """Raises ValueError if a file has changed since `write_checksums`."""
+    for name, crc in read_json(folder / CHECKSUMS).items() if (folder / CHECKSUMS).exists() else ():
+        if _crc(folder / name) != crc:
+            raise ValueError(f"{name} has changed since it was written")
+
+
+@contextmanager
+def explaining_damage(folder: object) -> Iterator[None]:
+    """Turns a failure to load what seqjax wrote into a message."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # Each format's library has its own kinds.
+        raise UserError(
+            f"A file of {folder} is missing or damaged: {str(error)[:200]}. Restore it from a "
+            "copy, or train again with --overwrite."
+        ) from error
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    """Takes the plain files out of a zip or tar archive. None can land outside the folder."""
+    if archive.suffix == ".zip":
+        shutil.unpack_archive(archive, folder)
+        return
+    # The checks are made here, because before Python 3.11.4 tarfile has no filters.
+    with tarfile.open(archive) as entries:
+        entries.extraction_filter = getattr(tarfile, "data_filter", None)
+        for entry in entries:
+            name = Path(entry.name)
+            if entry.isfile() and not name.anchor and ".." not in name.parts:
+                entries.extract(entry, folder, set_attrs=False)
+
+
 def cache_folder() -> Path:
-    return Path(os.environ.get("SEQJAX_CACHE") or platformdirs.user_cache_dir("seqjax"))
+    """Where it cannot be written, as in a read-only home, a scratch folder stands in."""
+    folder = Path(os.environ.get("SEQJAX_CACHE") or platformdirs.user_cache_dir("seqjax"))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return scratch_folder()
+    return folder
+
+
+@functools.cache
+def scratch_folder() -> Path:
+    """It lasts as long as this process."""
+    folder = tempfile.mkdtemp(prefix="seqjax-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def _crc(path: Path) -> int:
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(1 << 20), b"")
+        return functools.reduce(lambda crc, block: zlib.crc32(block, crc), blocks, 0)
 
 
 def _without_nan(value: Any) -> Any:

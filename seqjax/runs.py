@@ -2,12 +2,10 @@
 
 import dataclasses
 import functools
-import json
 import os
 import shlex
 import time
-import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,15 +15,16 @@ import pandas as pd
 from seqjax.cells.config import is_own_cell
 from seqjax.cells.table import cell_fingerprint, find_cell
 from seqjax.data.sources import absolute
+from seqjax.data.texts import read_rows
 from seqjax.errors import Diverged, Interrupted, Unfinished, UserError
-from seqjax.files import read_json, write_json
+from seqjax.files import explaining_damage, read_json, verify_checksums, write_checksums, write_json
 from seqjax.report import plots
 from seqjax.report.outcome import Outcome
 from seqjax.report.page import write_page
 from seqjax.report.run import learning_curves, read_history, score_table
 from seqjax.report.tables import Table
 from seqjax.scan.check import check_shapes
-from seqjax.settings import spell
+from seqjax.settings import spell, split_list
 from seqjax.tasks import Task, find_task
 from seqjax.terminal import note
 from seqjax.training import devices, folder, hosts, remote
@@ -33,6 +32,8 @@ from seqjax.training.config import RunConfig
 from seqjax.training.workplace import workplace
 
 IN_MEMORY = "<in memory>"
+# Users may edit the first four, and a refit's checkpoints have checksums of their own.
+_UNCHECKED = ("forecast.csv", "samples.txt", "translations.txt", "references.txt", "refit")
 
 
 class Run:
@@ -43,6 +44,8 @@ class Run:
         self.place, self._model = os.fspath(path), model
         self.path = remote.on_this_disk(self.place)
         self.record = folder.read_record(self.path)
+        # Whether this object's own call trained it.
+        self.is_new = False
         self.task = find_task(self.record["task"])
         for name in self.record["settings"].keys() - set(self.task.config.names()):
             raise UserError(f"{self.place} has a setting {name}, which this seqjax does not know.")
@@ -71,9 +74,20 @@ class Run:
     def predict(self, data: Any = None, **options: Any) -> Any:
         if data is None and "prompt" not in self.task.options:
             raise UserError("Give the file with --data=FILE.")
-        result = self._predictor.predict(data, **self._checked(options))
-        a_row_each = "text" in self.task.options and isinstance(result, pd.DataFrame)
-        if a_row_each and isinstance(data, pd.Series | pd.DataFrame):
+        options, predictor = self._checked(options), self._predictor
+        keep = _names(options.pop("keep", ()))
+        if "text" not in self.task.options:
+            return predictor.predict(data, keep=keep, **options)
+        encoding, asked = options.pop("encoding"), _names(options.pop("text", ()))
+        if data is None:
+            return predictor.predict(None, **options)
+        # A translator's longest column may well be the translation.
+        by_size = self.task.name != "translate"
+        texts, kept = read_rows(data, encoding, asked, predictor.text_columns, by_size, keep)
+        result = predictor.predict(texts, **options)
+        if keep:
+            result = _beside(kept, result)
+        if isinstance(result, pd.DataFrame) and isinstance(data, pd.Series | pd.DataFrame):
             result.index = data.index
         return result
 
@@ -82,35 +96,51 @@ class Run:
 
     def resume(self, data: Any = None, **others: Any) -> "Run":
         """Carries on where training stopped. The arguments say where the same files are now."""
-        if self.finished:
-            note(f"{self.path} is already finished.")
-            return self
         given = {name: v for name, v in {"data": data, **others}.items() if v is not None}
         for name in given.keys() - set(self.task.inputs):
             raise UserError(f"A run of {self.task.name} has no --{name}.")
+        if self.finished:
+            self._require_same_data(given)
+            note(f"{self.place} is already finished, so nothing was trained or written.")
+            return self
         for name in set(self.task.inputs) - given.keys():
             if getattr(self.config, name) == IN_MEMORY:
                 raise UserError(f"{self.path} was trained on {name} in memory. Give it again.")
         config = dataclasses.replace(self._usable_config(), out=self.place)
         return start(self.task, config, given)
 
+    def _require_same_data(self, given: dict[str, Any]) -> None:
+        """A finished run may have outlived its files. Those that can be read must be its own."""
+        config = self.config.replaced(names_of(given))
+        places = [getattr(config, name) for name in self.task.inputs if name not in given]
+        if IN_MEMORY in places or not (given or all(Path(p).exists() for p in places)):
+            return
+        config = dataclasses.replace(config, model=self._usable_config().model)
+        hashes = prepare(self.task, config, read(self.task, config, given))[1]["hashes"]
+        if hashes != self.record["hashes"]:
+            raise UserError(
+                f"{self.place} is finished, and was trained on other data. To use it on this, "
+                "give the command predict. To learn from this, train a new run."
+            )
+
     def _checked(self, options: dict[str, Any]) -> dict[str, Any]:
         for name in options.keys() - set(self.task.options):
             raise UserError(f"--{name} has no effect on a run of {self.task.name}. Leave it out.")
-        return options
+        # A new file is read in its own right, whatever the training file's encoding was.
+        return {"encoding": "utf-8"} | options
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
-            yield
+            with explaining_damage(self.place):
+                yield
         except Unfinished:
             raise Unfinished(self.place) from None
-        except (FileNotFoundError, json.JSONDecodeError, zipfile.BadZipFile, EOFError) as error:
-            raise UserError(f"A file of {self.place} is missing or damaged: {error}") from error
 
     @functools.cached_property
     def _predictor(self) -> Any:
         with self._reading():
+            verify_checksums(self.path)
             predictor = self.task.code.Predictor(self._usable_config(), self.path)
         if not self.finished:
             note(f"{self.path} is not finished, so these are its best weights so far.")
@@ -126,6 +156,16 @@ class Run:
                 f"--model={self._model} is not the {trained} that {self.path} was trained with."
             )
         return dataclasses.replace(self.config, model=self._model or trained)
+
+
+def _names(given: str | Sequence[str]) -> list[str]:
+    return split_list(given) if isinstance(given, str) else list(given)
+
+
+def _beside(kept: pd.DataFrame, result: pd.DataFrame | list[str]) -> pd.DataFrame:
+    result = pd.DataFrame({"translation": result}) if isinstance(result, list) else result
+    kept = kept.rename(columns=lambda name: f"{name} (input)" if name in result else name)
+    return pd.concat([kept.reset_index(drop=True), result], axis=1)
 
 
 def load(path: str | Path, model: str = "") -> Run:
@@ -198,7 +238,7 @@ def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> R
         run = Run(path, config.model)
         run.place = remote.shown(config.out, path)
         if hosts.gathered(run.finished)[0]:
-            note(f"{run.place} is already finished.")
+            note(f"{run.place} is already finished, so nothing was trained or written.")
             return run
         for line in problem.notes:
             note(line)
@@ -213,7 +253,9 @@ def execute(task: Task, problem: Any, record: dict[str, Any], began: float) -> R
         shown = [score_table(config.model, metrics, task.shown), curves, *outcome.shown]
         title = f"seqjax {task.name}: {config.model} on {Path(config.data).name}"
         write_page(path / "report.html", title, problem.notes, shown, command(run))
+        write_checksums(path, set(_files_of(task.name)) - set(_UNCHECKED))
         write_json(path / "metrics.json", metrics | {"seconds": round(time.monotonic() - began, 2)})
+        run.is_new = True
     return run
 
 

@@ -51,7 +51,16 @@ TASKS = {
         inputs=("data",),
         reading=("encoding", "decimal", "series"),
         shown=("mae", "rmse", "smape", "mase", "coverage"),
-        options=("encoding", "decimal", "time_format", "timezone", "forecasts", "include_seen"),
+        options=(
+            "encoding",
+            "keep",
+            "decimal",
+            "missing",
+            "time_format",
+            "timezone",
+            "forecasts",
+            "include_seen",
+        ),
         results=("forecast.csv",),
     ),
     "sentiment": Task(
@@ -61,7 +70,7 @@ TASKS = {
         inputs=("data", "valid_data", "test_data", "vectors"),
         reading=("encoding", "text", "label"),
         shown=("accuracy", "macro_f1"),
-        options=("encoding", "text", "label", "include_seen"),
+        options=("encoding", "keep", "text", "label", "include_seen"),
     ),
     "word2vec": Task(
         "word2vec",
@@ -70,7 +79,7 @@ TASKS = {
         inputs=("data", "valid_data", "test_data", "analogies", "word_pairs"),
         reading=("encoding", "analogy_words"),
         shown=("analogies", "word_pairs", "loss"),
-        options=("encoding", "text"),
+        options=("encoding", "keep", "text"),
         results=("vectors.txt",),
     ),
     "lm": Task(
@@ -80,7 +89,7 @@ TASKS = {
         inputs=("data", "valid_data", "test_data"),
         reading=("encoding", "text"),
         shown=("loss", "perplexity"),
-        options=("encoding", "text", "include_seen", *SamplingConfig.names()),
+        options=("encoding", "keep", "text", "include_seen", *SamplingConfig.names()),
         results=("samples.txt",),
     ),
     "translate": Task(
@@ -90,7 +99,15 @@ TASKS = {
         inputs=("data", "valid_data", "test_data"),
         reading=("encoding", "source", "target"),
         shown=("bleu", "chrf"),
-        options=("encoding", "text", "source", "target", "include_seen", *SearchConfig.names()),
+        options=(
+            "encoding",
+            "keep",
+            "text",
+            "source",
+            "target",
+            "include_seen",
+            *SearchConfig.names(),
+        ),
         results=("translations.txt",),
     ),
 }

@@ -2,10 +2,13 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 # The tests spend their time compiling, not running.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes"
+for _name in ("SEQJAX_VENV", "PYTHON"):  # They would steer the copies of launch.sh that tests run.
+    os.environ.pop(_name, None)
 os.environ["KERAS_BACKEND"] = "jax"
 # One folder for all test processes, which then share what they compile.
 if "SEQJAX_TEST_CACHE" not in os.environ:
@@ -29,6 +32,19 @@ machine.use_all_cores()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 FILLER = "the a film plot was very quite and acting this so it music ending story"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_cloud_tools(tmp_path_factory):
+    """On the path, a folder with a cloud tool gives way to one of links to its other programs."""
+    tools, folders = ("gcloud", "gsutil"), []
+    for folder in map(Path, os.get_exec_path()):
+        if any(next(folder.glob(f"{tool}*"), None) for tool in tools):
+            programs, folder = folder.absolute().iterdir(), tmp_path_factory.mktemp("bin")
+            for program in (p for p in programs if not p.name.startswith(tools)):
+                (folder / program.name).symlink_to(program)
+        folders.append(str(folder))
+    os.environ["PATH"] = os.pathsep.join(folders)
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ from seqjax import runs
 from seqjax.ablation import ranking
 from seqjax.ablation.figures import figures
 from seqjax.ablation.ranking import DIVERGED, ArmRuns
-from seqjax.data.writing import write_csv
+from seqjax.data.tables.writing import write_table
 from seqjax.errors import UserError, listing
 from seqjax.files import write_text
 from seqjax.report.page import is_own_page, write_page
@@ -72,7 +72,7 @@ class Results:
             for figure in figures(ranked)
         ]
         write_page(self.path / "report.html", title, notes, [*tables, *plots], command)
-        write_csv(self.path / "results.csv", self.frame)
+        write_table(self.path / "results.csv", self.frame)
         write_text(self.path / "results.md", "\n".join(table.markdown() for table in tables))
         write_text(self.path / "results.tex", "\n".join(table.latex() for table in tables))
 

@@ -3,7 +3,7 @@
 import io
 import shutil
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import jax
@@ -25,36 +25,43 @@ def among_hosts(configs: Sequence[RunConfig], run_all: Callable[[list], Ended]) 
     for start in range(0, len(configs), size):
         some = configs[start : start + size]
         failures, stopped = dict[RunConfig, str](), 0
+        # Runs that were stopped go back to their hosts, and on from their checkpoints.
+        begun = hosts.exchange(_packed(some, [p for p in range(len(some)) if p % count]))[0]
+        if index:
+            _unpack(begun, some)
         try:
             with hosts.alone():
                 failures.update(run_all(list(some[index::count])))
         except Interrupted as error:
             stopped = error.signal_number
-        sent = hosts.exchange(_packed({some.index(c): Path(c.out) for c in failures if index}))
+        sent = hosts.exchange(_packed(some, range(index, len(some), count) if index else []))
         ends = hosts.gathered([[some.index(config), why] for config, why in failures.items()])
         if index == 0:
-            for host in range(count):
-                for place, failure in ends[host]:
-                    if host:
-                        _unpack(sent[host], str(place), Path(some[place].out))
-                    yield some[place], failure
+            for packed in sent:
+                _unpack(packed, some)
+            yield from ((some[place], failure) for own in ends for place, failure in own)
         if stopped := max(hosts.gathered(stopped)):
             raise Interrupted("Stopped.", stopped)
 
 
-def _packed(folders: dict[int, Path]) -> bytes:
+def _packed(configs: Sequence[RunConfig], places: Iterable[int]) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
-        for name, folder in folders.items():
+        for place in places:
+            folder = Path(configs[place].out)
             for file in folder.rglob("*"):
-                archive.write(file, f"{name}/{file.relative_to(folder)}")
+                archive.write(file, f"{place}/{file.relative_to(folder)}")
     return packed.getvalue()
 
 
-def _unpack(packed: bytes, name: str, out: Path) -> None:
-    scratch = out.with_name(f".partial-{out.name}")
+def _unpack(packed: bytes, configs: Sequence[RunConfig]) -> None:
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-        archive.extractall(scratch, [n for n in archive.namelist() if n.startswith(f"{name}/")])
-    shutil.rmtree(out, ignore_errors=True)
-    (scratch / name).rename(out)
-    shutil.rmtree(scratch)
+        for place in {name.partition("/")[0] for name in archive.namelist()}:
+            out = Path(configs[int(place)].out)
+            scratch = out.with_name(f".partial-{out.name}")
+            archive.extractall(
+                scratch, [n for n in archive.namelist() if n.startswith(f"{place}/")]
+            )
+            shutil.rmtree(out, ignore_errors=True)
+            (scratch / place).rename(out)
+            shutil.rmtree(scratch)

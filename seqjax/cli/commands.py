@@ -15,7 +15,7 @@ from seqjax.tasks import Task
 from seqjax.terminal import SILENT, note, printable
 from seqjax.translate.config import SearchConfig, SidesConfig
 
-_NOT_TEXT = (".xlsx", ".xls", ".ods", ".parquet", ".pq", ".gz", ".bz2", ".xz", ".zip")
+_NOT_WRITTEN = (".xls", ".ods", ".parquet", ".pq", ".gz", ".bz2", ".xz", ".zip")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,17 +43,20 @@ class ResumeFlags(OpenFlags):
 class UseFlags(OpenFlags):
     title = "Reading and writing"
 
-    out: str = setting("", "Write the result to this file, not to standard output.")
-    encoding: str = setting("", "Encoding of the data file, if it is not the run's.")
+    out: str = setting("", "Write the result to this file. A table may go to FILE.xlsx.")
+    encoding: str = setting("", "Encoding of the data file, if it is not UTF-8.")
     text: str = setting("", "Text tasks: the column of the texts, if it is not the run's.")
     decimal: str = setting("", "forecast: the decimal mark, point or comma, if that is in doubt.")
+    missing: str = setting("", "forecast: numbers that mean no value, if they are not the run's.")
     time_format: str = setting("", "forecast: how times are written, if that is in doubt.")
     timezone: str = setting("", "forecast: the zone of local times, if it is not the run's.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PredictFlags(SamplingConfig, SearchConfig, UseFlags):
-    pass
+    title = "Matching results to rows"
+
+    keep: tuple[str, ...] = setting((), "Columns of the data to carry along, such as id,text.")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -83,14 +86,19 @@ def predict(parsed: Parsed) -> None:
     flags, _ = PredictFlags.create(parsed.typed, parsed.recipe)
     options, run = _options(parsed, flags, flags.out), _open(parsed, flags)
     piped = "-" if run.task.name in ("sentiment", "translate") and not sys.stdin.isatty() else None
+    to_excel = flags.out.lower().endswith(".xlsx")
     result = run.predict(flags.data or piped, **options)
-    from seqjax.data.writing import to_csv, write_csv
+    import pandas as pd
 
+    from seqjax.data.tables.writing import to_csv, write_table
+
+    if to_excel and isinstance(result, str | list):
+        result = pd.DataFrame({"text": [result] if isinstance(result, str) else result})
     if isinstance(result, str | list):
         lines = [result] if isinstance(result, str) else result
         _deliver("".join(f"{line}\n" for line in lines), flags.out)
     elif flags.out and not SILENT.get():
-        write_csv(Path(flags.out), result)
+        write_table(Path(flags.out), result)
     else:
         _deliver(to_csv(result), "")
 
@@ -99,6 +107,8 @@ def evaluate(parsed: Parsed) -> None:
     flags, _ = EvaluateFlags.create(parsed.typed, parsed.recipe)
     if not flags.data:
         raise UserError("Give the file with --data=FILE.")
+    if flags.out.lower().endswith(".xlsx"):
+        raise UserError("Scores are written as JSON, not .xlsx. Give another --out.")
     options = _options(parsed, flags, flags.out, flags.forecasts)
     _deliver(to_json(_open(parsed, flags).evaluate(flags.data, **options)), flags.out)
 
@@ -126,8 +136,8 @@ def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
         path = Path(output).expanduser()
         if path.name in ("config.json", "metrics.json") and path.with_name("config.json").exists():
             raise UserError(f"Writing to {path} would replace a run's record. Give another file.")
-        if path.suffix.lower() in _NOT_TEXT:
-            raise UserError(f"The result is text, not {path.suffix}. Give another file name.")
+        if path.suffix.lower() in _NOT_WRITTEN:
+            raise UserError(f"Results are written as text or .xlsx, not {path.suffix}.")
     given = {*parsed.typed, *parsed.recipe} - {"data", "model", "out"}
     return {name: getattr(flags, name) for name in given}
 
@@ -146,4 +156,5 @@ def _show(run: Any) -> None:
         return
     print(run.table().text())
     written = [name for name in (*run.task.results, "report.html") if (run.path / name).exists()]
-    note("Wrote " + " and ".join(f"{run.place.rstrip('/')}/{name}" for name in written))
+    if run.is_new:
+        note("Wrote " + " and ".join(f"{run.place.rstrip('/')}/{name}" for name in written))

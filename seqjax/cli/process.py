@@ -1,6 +1,7 @@
 """Settings of the whole process. The command owns its process; the library leaves them alone."""
 
 import gc
+import logging
 import os
 import platform
 import sys
@@ -8,6 +9,8 @@ import sys
 # Memory that went back to the system costs a fault for each page when it is next used, and XLA
 # asks for its scratch memory anew at every call. So keep more of it, and ask for large pages.
 _ALLOCATOR = {"hugetlb": 1, "mmap_threshold": 32 << 20, "trim_threshold": 128 << 20}
+# With a pool for each thread, what one has freed is of no use to the next.
+_ALLOCATOR["arena_max"] = 1
 
 
 def tune() -> None:
@@ -17,5 +20,7 @@ def tune() -> None:
         os.environ["GLIBC_TUNABLES"] = ":".join(settings)
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    # In a read-only home, Matplotlib works but complains.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     # Importing JAX makes a million objects, and Python would walk them again and again.
     gc.set_threshold(200_000, 20, 100)

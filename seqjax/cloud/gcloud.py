@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -37,11 +38,14 @@ class Tpu:
         if self.config.dry_run:
             print(shlex.join(command))
             return ""
+        # By its full path, so that a broken gcloud is an error and no other is tried.
+        if not (program := shutil.which("gcloud")):
+            raise UserError("--tpu needs gcloud, the Google Cloud CLI. Install it.")
         try:
             output = subprocess.PIPE if capture else sys.stderr
-            return subprocess.run(command, stdout=output, text=True, check=True).stdout
-        except FileNotFoundError as error:
-            raise UserError("--tpu needs gcloud, the Google Cloud CLI. Install it.") from error
+            return subprocess.run(
+                [program, *command[1:]], stdout=output, text=True, check=True
+            ).stdout
         except subprocess.CalledProcessError as error:
             raise OSError(
                 f"gcloud {words[0]} failed. A job that has started goes on: give the same command "

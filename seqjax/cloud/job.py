@@ -14,7 +14,7 @@ from pathlib import Path
 
 from seqjax.cloud.gcloud import Tpu
 from seqjax.errors import UserError
-from seqjax.files import digest, read_json, to_json
+from seqjax.files import digest, read_json, to_json, unpack
 from seqjax.terminal import note
 
 _PROJECT = Path(__file__).parents[2]
@@ -55,8 +55,8 @@ def run_on(tpu: Tpu, job: Job) -> int:
             _bundle(job, Path(out).expanduser(), Path(scratch, "job.tar.gz"))
             sent = home.replace("/", "-") + ".tar.gz"
             tpu.send(f"{scratch}/job.tar.gz", sent)
-            unpack = f"rm -rf {home}/{{inputs,new-code,earlier}} && mkdir -p {home}"
-            tpu.ssh("all", f"{unpack} && tar -xzf {sent} -C {home} && {worker} install")
+            clear = f"rm -rf {home}/{{inputs,new-code,earlier}} && mkdir -p {home}"
+            tpu.ssh("all", f"{clear} && tar -xzf {sent} -C {home} && {worker} install")
             flags = [f"--out={'run' if is_local else out}", "--device=tpu"]
             flags += ["--distributed"] if several else []
             tpu.ssh("all", f"{worker} start {shlex.join([*job.arguments, *flags])}")
@@ -92,7 +92,7 @@ def _bundle(job: Job, out: Path, path: Path) -> None:
 
 def _bring_back(scratch: Path, out: Path) -> None:
     """Makes here the changes that the job made there, unless those files have changed here too."""
-    shutil.unpack_archive(scratch / "run.tar.gz", scratch, filter="data")
+    unpack(scratch / "run.tar.gz", scratch)
     sent, theirs, ours = read_json(scratch / "sent.json"), _digests(scratch / "run"), _digests(out)
     changed = [name for name in sent.keys() | theirs.keys() if sent.get(name) != theirs.get(name)]
     if any(ours.get(name) not in (sent.get(name), theirs.get(name)) for name in changed):

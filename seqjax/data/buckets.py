@@ -57,18 +57,18 @@ def prediction_groups(
 
 def rows_in_use(
     ids: Int[np.ndarray, "batch example time"], size: int
-) -> tuple[Int[np.ndarray, "batch row"], Int[np.ndarray, "batch example time"]]:
-    """The rows of a table that each batch reads, and its ids as places among those.
+) -> Int[np.ndarray, "batch row"]:
+    """The rows of a table that each batch reads. `ids` are changed into places among those.
 
     Rows 0 and 1 keep their places. `size`, which is no row, fills up a batch's list.
     """
     used = [_distinct(np.append(batch, (0, 1)).astype(np.int32)) for batch in ids]
     rows = np.full((len(ids), _rounded_up(max(map(len, used)), _ROWS_STEP)), size, np.int32)
-    places, local = np.zeros(size, np.int32), np.empty_like(ids)
+    places = np.zeros(size, np.int32)
     for batch, some in enumerate(used):
         rows[batch, : len(some)], places[some] = some, np.arange(len(some))
-        local[batch] = places[ids[batch]]
-    return rows, local
+        ids[batch] = places[ids[batch]]
+    return rows
 
 
 def _distinct(ids: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from seqjax.errors import UserError
 
+BLOCK = 1 << 20
 _COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _BROKEN = EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error
 
@@ -27,25 +28,37 @@ def kind_of(path: Path) -> str:
 
 
 def opened(path: Path) -> IO[bytes]:
+    if path.suffix.lower() in _COMPRESSIONS:
+        return io.BufferedReader(_Bounded(_COMPRESSIONS[path.suffix.lower()](path), path))
     if path.suffix.lower() != ".zip":
-        return _COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
+        return path.open("rb")
     if len(names := _members(path)) != 1:
         raise UserError(f"{path.name} holds {len(names)} files. Unpack it and give one of them.")
     with zipfile.ZipFile(path) as archive:
-        return archive.open(names[0])
+        return io.BufferedReader(_Bounded(archive.open(names[0]), path))
+
+
+class _Bounded(io.RawIOBase):
+    """Stops a small file that would unpack to fill the memory. Real data shrinks far less."""
+
+    def __init__(self, unpacked: Any, path: Path) -> None:
+        self.unpacked, self.name = unpacked, path.name
+        self.limit = max(100 * path.stat().st_size, 20_000_000)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self.unpacked.tell() > self.limit:
+            raise UserError(
+                f"{self.name} unpacks to over 100 times its size. Unpack it, if that is right."
+            )
+        return self.unpacked.readinto(buffer)
 
 
 def _members(path: Path) -> list[str]:
     with zipfile.ZipFile(path) as archive:
         return [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-
-
-def codec(encoding: str) -> str:
-    """Python's name for an encoding, such that a byte-order mark is dropped."""
-    try:
-        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    except LookupError as error:
-        raise UserError(f"--encoding={encoding} is not an encoding that Python knows.") from error
 
 
 @contextmanager
@@ -63,26 +76,31 @@ def explaining(name: str, encoding: str) -> Iterator[None]:
         raise UserError(f"{name} is damaged or cut short: {error}") from error
 
 
-@contextmanager
-def opened_text(path: Path, encoding: str, newline: str | None = None) -> Iterator[IO[str]]:
+def codec(encoding: str) -> str:
+    """Python's name for an encoding, such that a byte-order mark is dropped."""
+    try:
+        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    except LookupError as error:
+        raise UserError(f"--encoding={encoding} is not an encoding that Python knows.") from error
+
+
+def text_blocks(path: Path, encoding: str) -> Iterator[str]:
+    """The text with plain newlines. Among newlines, a lone carriage return ends no line."""
     with (
         explaining(path.name, encoding),
-        io.TextIOWrapper(opened(path), codec(encoding), newline=newline) as file,
+        io.TextIOWrapper(opened(path), codec(encoding), newline="") as file,
     ):
-        yield file
-
-
-def require_text(start: str, name: str) -> str:
-    if "\0" in start:
-        raise UserError(f"{name} has NUL bytes: it is binary, or needs --encoding=utf-16.")
-    return start
+        while block := file.read(BLOCK):
+            block += file.read(1) if block.endswith("\r") else ""
+            if "\0" in block:
+                raise UserError(
+                    f"{path.name} has NUL bytes: it is binary, or needs --encoding=utf-16."
+                )
+            yield block.replace("\r\n" if "\n" in block else "\r", "\n")
 
 
 def read_text(path: Path, encoding: str) -> str:
-    """Among newlines, a lone carriage return is a stray one, and ends no line."""
-    with opened_text(path, encoding, newline="") as file:
-        text = require_text(file.read(), path.name)
-    return text if "\r" not in text else text.replace("\r\n" if "\n" in text else "\r", "\n")
+    return "".join(text_blocks(path, encoding))
 
 
 def lines_of(text: str) -> list[str]:

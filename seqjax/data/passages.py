@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from seqjax.data.opening import opened_text, require_text
+from seqjax.data.opening import BLOCK, text_blocks
 from seqjax.data.sources import files_in, locate, paths_in
 from seqjax.data.texts import is_table, read_texts
 from seqjax.errors import UserError
 
-PIECE = 1 << 20
 _LAST_BREAK = re.compile(r".*[\s。]", re.S)
 
 
@@ -35,12 +34,10 @@ def pieces(data: Any, encoding: str, columns: Sequence[str] = ()) -> Iterator[st
         sources = files_of(data)
     for source in sources:
         if isinstance(source, Path) and not (is_table(source) or columns):
-            with opened_text(source, encoding) as file:
-                blocks = iter(lambda: require_text(file.read(PIECE), source.name), "")  # noqa: B023
-                yield from _recut(blocks)
+            yield from _recut(text_blocks(source, encoding))
         else:
             text = "\n".join(read_texts(source, encoding, columns))
-            yield from _recut(text[at : at + PIECE] for at in range(0, len(text), PIECE))
+            yield from _recut(text[at : at + BLOCK] for at in range(0, len(text), BLOCK))
 
 
 def _recut(blocks: Iterator[str]) -> Iterator[str]:

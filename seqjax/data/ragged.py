@@ -1,6 +1,7 @@
 """Rows of unequal length, laid end to end in one array."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -30,10 +31,13 @@ class Ragged:
         return len(self.lengths)
 
     def __getitem__(self, rows: Any) -> "Ragged":
-        lists = self._lists().take(np.arange(len(self))[rows])
-        return Ragged(lists.values.to_numpy(), self.lengths[rows])
+        lists, rows = self._lists(), np.arange(len(self))[rows]
+        # In pieces, because Arrow takes eight more bytes for each value that it copies.
+        pieces = np.array_split(rows, self.lengths[rows].sum() // (1 << 20) + 1)
+        values = np.concatenate([lists.take(piece).values.to_numpy() for piece in pieces])
+        return Ragged(values, self.lengths[rows])
 
-    @property
+    @functools.cached_property
     def offsets(self) -> Int[np.ndarray, " row+1"]:
         """Where each row starts, and where the last ends."""
         return np.append(0, self.lengths.cumsum())

@@ -2,17 +2,18 @@
 
 import dataclasses
 import os
-import shutil
+import sys
 import tempfile
+import tomllib
 from pathlib import Path
-from typing import Any
 
 from seqjax.errors import UserError, listing, suggestion
-from seqjax.files import cache_folder
+from seqjax.files import cache_folder, scratch_folder, unpack
 from seqjax.settings import spell, split_list
 from seqjax.terminal import note
 
-_EMBEDDED = Path(__file__).parent / "embedded"
+STANDARD_INPUT = "-"
+_HERE = Path(__file__).parent
 _LITTER = ("__macosx", "thumbs.db", "desktop.ini")
 
 
@@ -26,68 +27,11 @@ class Named:
     # For an archive of many files: the folder in it that holds the set.
     folder: str = ""
     # For a set of several files under `url`: each one's name and SHA-256.
-    parts: tuple[tuple[str, str], ...] = ()
+    parts: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
-NAMED = {
-    "beijing": Named("beijing.csv.xz", "TEMP"),
-    "jena": Named(
-        "jena_climate_2009_2016.csv.zip",
-        "T (degC)",
-        "https://storage.googleapis.com/tensorflow/tf-keras-datasets/jena_climate_2009_2016.csv.zip",
-        "63d757501e92284a7de7cdbef0337f03b24e13ead7ac2b5b8c86a18d8e38ba5b",
-    ),
-    "etth1": Named(
-        "ETTh1.csv",
-        "OT",
-        "https://raw.githubusercontent.com/zhouhaoyi/ETDataset/"
-        "1d16c8f4f943005d613b5bc962e9eeb06058cf07/ETT-small/ETTh1.csv",
-        "f18de3ad269cef59bb07b5438d79bb3042d3be49bdeecf01c1cd6d29695ee066",
-    ),
-    "imdb": Named(
-        "aclImdb_v1.tar.gz",
-        url="https://ai.stanford.edu/~amaas/data/sentiment/aclImdb_v1.tar.gz",
-        sha256="c40f74a18d3b61f90feba1e17730e0d38e8b97c05fde7008942e91923d1658fe",
-        folder="aclImdb",
-    ),
-    "wisesight": Named(
-        "wisesight.zip",
-        url="https://raw.githubusercontent.com/PyThaiNLP/wisesight-sentiment/"
-        "c1d063649abc3a6870b5fd1aae26cd1c64bdde7b/huggingface/data.zip",
-        sha256="d310a74b2360c61cec815ac918bfece0b6f0182e0144c4d7f7379c9b02feb6b0",
-        folder="data",
-    ),
-    "text8": Named(
-        "text8.zip",
-        url="https://mattmahoney.net/dc/text8.zip",
-        sha256="a6640522afe85d1963ad56c05b0ede0a0c000dddc9671758a6cc09b7a38e5232",
-    ),
-    "shakespeare": Named(
-        "shakespeare.txt",
-        url="https://raw.githubusercontent.com/karpathy/char-rnn/"
-        "6f9487a6fe5b420b7ca9afb0d7c078e37c1d1b4e/data/tinyshakespeare/input.txt",
-        sha256="86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed",
-    ),
-    "multi30k": Named(
-        "multi30k",
-        url="https://raw.githubusercontent.com/multi30k/dataset/"
-        "a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/",
-        parts=(
-            ("train.de.gz", "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6"),
-            ("train.en.gz", "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f"),
-            ("val.de.gz", "f0cba2f995189cf5770f29a8a9a537a3ad3f51657ad873405082ff6863a5e75a"),
-            ("val.en.gz", "14f7d25ddd868909a9213e361768460edcacdd6ab9d1e77b92560dc10c10dc28"),
-            (
-                "test_2016_flickr.de.gz",
-                "9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8",
-            ),
-            (
-                "test_2016_flickr.en.gz",
-                "611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9",
-            ),
-        ),
-    ),
-}
+_LISTED = tomllib.loads((_HERE / "named.toml").read_text(encoding="utf-8"))
+NAMED = {name: Named(**fields) for name, fields in _LISTED.items()}
 
 
 def named_set(data: str) -> Named | None:
@@ -100,8 +44,13 @@ def named_set(data: str) -> Named | None:
 
 def locate(data: str, folders: bool = False) -> Path:
     path = Path(data).expanduser()
+    if data == STANDARD_INPUT or data.startswith("/dev/") and path.is_fifo():
+        # A pipe can be read only once, and a table is read more often.
+        copy = Path(tempfile.mkdtemp(dir=scratch_folder()), "the input")
+        copy.write_bytes(sys.stdin.buffer.read() if data == STANDARD_INPUT else path.read_bytes())
+        return copy
     if named := named_set(data):
-        path = _download(data, named) if named.url else _EMBEDDED / named.file
+        path = _download(data, named) if named.url else _HERE / "embedded" / named.file
         path = _unpacked(path) / named.folder if named.folder else path
     if len(os.fsencode(path.name)) > 255:
         raise UserError(f"There is no file {data[:40]}... To give a text itself, put it in a list.")
@@ -150,8 +99,7 @@ def _unpacked(archive: Path) -> Path:
     if not folder.exists():
         note(f"Unpacking {archive.name}")
         with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
-            safely: Any = {} if archive.suffix == ".zip" else {"filter": "data"}
-            shutil.unpack_archive(archive, Path(scratch, "whole"), **safely)
+            unpack(archive, Path(scratch, "whole"))
             Path(scratch, "whole").rename(folder)
     return folder
 
@@ -160,7 +108,7 @@ def _download(name: str, named: Named) -> Path:
     import pooch
 
     path = cache_folder() / "data" / named.file
-    for file, sha256 in named.parts:
+    for file, sha256 in named.parts.items():
         _download(name, Named(f"{named.file}/{file}", url=named.url + file, sha256=sha256))
     if named.parts:
         return path

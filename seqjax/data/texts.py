@@ -1,6 +1,6 @@
 """Texts to work on: a table's column, a file's lines, a folder's files, or a list."""
 
-import sys
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqjax.data.layout import TEXT_NAMES
-from seqjax.data.opening import codec, explaining, kind_of, lines_of, read_text
-from seqjax.data.reading import KINDS, as_frame, read_table
+from seqjax.data.opening import kind_of, lines_of, read_text, text_blocks
 from seqjax.data.sources import files_in, locate
-from seqjax.data.tables import Table, plain_name
-from seqjax.data.tidying import spelled_out
+from seqjax.data.tables.layout import TEXT_NAMES, split_rows
+from seqjax.data.tables.reading import KINDS, as_frame, is_fasttext, read_table
+from seqjax.data.tables.table import Table, plain_name
+from seqjax.data.tables.tidying import spelled_out
 from seqjax.errors import UserError, listing
 from seqjax.terminal import count, note
 
-STANDARD_INPUT = "-"
-_CODE = r"[!-~]*(?:\d|://|@)[!-~]*"
+_CODE = r"[!-~]*(?:\d|://|@|\w[._]\w|[a-z][A-Z])[!-~]*"
 
 
 def text_columns(
@@ -69,43 +68,59 @@ def is_table(path: Path) -> bool:
     return kind_of(path) in KINDS
 
 
-def read_texts(
+def read_texts(data: Any, encoding: str, asked: Sequence[str] = ()) -> list[str]:
+    return read_rows(data, encoding, asked)[0]
+
+
+def read_rows(
     data: Any,
     encoding: str,
     asked: Sequence[str] = (),
     remembered: Sequence[str] = (),
     by_size: bool = True,
-) -> list[str]:
-    """Empty lines and cells stay, so that results line up with the input."""
-    if isinstance(data, str) and data == STANDARD_INPUT:
-        if asked:
-            raise UserError(
-                "--text names a column of --data. To give a text, pipe it in with echo."
-            )
-        with explaining("Standard input", encoding):
-            text = sys.stdin.buffer.read().decode(codec(encoding))
-        return lines_of(text.replace("\r\n", "\n"))
-    if isinstance(data, str | Path):
-        path = locate(str(data), folders=True)
-        if path.is_dir():
-            return [read_text(file, encoding) for file in files_in(path)]
-        if not is_table(path) and not asked:
-            return lines_of(read_text(path, encoding))
-    elif not isinstance(data, pd.DataFrame | Mapping):
-        return [_as_text(item) for item in data]
-    in_memory = not isinstance(data, str | Path)
-    data = as_frame(data) if in_memory else data
-    table = read_table(data, encoding, prose=True)
+    keep: Sequence[str] = (),
+) -> tuple[list[str], pd.DataFrame]:
+    """The texts, and the columns to `keep`. Empty lines stay, so that results line up."""
+    if not isinstance(data, str | Path | pd.DataFrame | Mapping):
+        return _listed([_as_text(item) for item in data], keep)
+    if in_memory := not isinstance(data, str | Path):
+        data = as_frame(data)
+    elif (data := locate(str(data), folders=True)).is_dir():
+        files = files_in(data)
+        names = [str(file.relative_to(data)) for file in files]
+        return _listed([read_text(file, encoding) for file in files], keep, file=names)
+    elif not (asked or is_table(data) or _starts_as_table(data, encoding, remembered)):
+        return _listed(lines_of(read_text(data, encoding)), keep)
+    table = read_table(data, encoding, prose=True, keys=keep)
     asked = table.columns if in_memory and len(table.columns) == 1 else asked
-    rows = table.frame.index
-    texts = column_texts(table, text_columns(table, asked, remembered, by_size))
-    if in_memory or len(table.columns) == 1:
-        by_row = dict(zip(rows, texts, strict=True))
-        every = range(len(data)) if in_memory else range(rows[0], rows[-1] + 1)
-        return [by_row.get(row, "") for row in every]
-    if skipped := rows[-1] - rows[0] + 1 - len(rows):
-        note(f"Note: skipped {count(skipped, 'empty row')} inside {table.name}.")
-    return texts
+    columns, rows = text_columns(table, asked, remembered, by_size), table.frame.index
+    if in_memory:
+        every = table.frame.astype(object).reindex(range(len(data)))
+        table = dataclasses.replace(table, frame=every)
+    elif skipped := rows[-1] - rows[0] + 1 - len(rows):
+        note(f"Note: skipped {count(skipped, 'empty row')}. --keep carries an id column along.")
+    return column_texts(table, columns), table.frame[list(table.find_all(keep, "keep"))]
+
+
+def _listed(
+    texts: list[str], keep: Sequence[str], **others: list
+) -> tuple[list[str], pd.DataFrame]:
+    table = Table(pd.DataFrame({"text": texts, **others} if keep else {}), "A list of texts", "")
+    return texts, table.frame[list(table.find_all(keep, "keep"))]
+
+
+def _starts_as_table(path: Path, encoding: str, remembered: Sequence[str]) -> bool:
+    """Whether it has a run's columns in its header, or as many cells between tabs in every line."""
+    head = next(text_blocks(path, encoding), "")
+    lines = [line.strip() for line in head.split("\n")[:-1][:500] if line.strip()]
+    if not lines:
+        return False
+    wanted, (first, *rest) = set(map(plain_name, remembered)), split_rows(head)[1][:10]
+    headers = [first, *(row for row in rest if len(row) > 1)]
+    has_header = wanted and any(wanted <= set(map(plain_name, row)) for row in headers)
+    tabs = {line.count("\t") for line in lines}
+    has_tabs = len(lines) > 1 and len(tabs) == 1 and 0 not in tabs
+    return bool(has_header or has_tabs or is_fasttext(head))
 
 
 def _as_text(item: Any) -> str:

@@ -15,8 +15,8 @@ from seqjax.forecast.windows import separate_targets, thinned
 Forecaster = Callable[[Dataset, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _PENALTIES = 10.0 ** np.arange(-5, 3)
-# Ridge's cost grows with the square of its inputs, so those from the past are bounded.
-_MOST_INPUTS, _MOST_EXAMPLES = 800, 20_000
+# Ridge's cost grows with the square of its inputs, so those from the past and ahead are bounded.
+_MOST_INPUTS, _MOST_AHEAD, _MOST_EXAMPLES, _MOST_ANSWERS = 800, 1600, 20_000, 2**25
 
 
 def last_value(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,9 +40,11 @@ class Ridge:
 
     weights: Float[np.ndarray, "input output"]
     penalty: float
+    # If too much is known in advance for a weight each: a column's effect on its own step.
+    effects: Float[np.ndarray, "future target"]
 
     def __call__(self, dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        inputs, last = _design(dataset, origins)
+        inputs, last = _design(dataset, origins, self.effects)
         steps = len(dataset.geometry.steps)
         scaled = last + (inputs @ self.weights).reshape(len(inputs), steps, -1)
         if dataset.config.independent:
@@ -53,7 +55,10 @@ class Ridge:
     def fit(cls, dataset: Dataset, train: np.ndarray, valid: np.ndarray | float) -> "Ridge":
         """`valid` is the origins on which to choose the penalty, or the penalty itself."""
         copies = dataset.geometry.targets if dataset.config.independent else 1
-        inputs, changes, observed = _examples(dataset, thinned(train, _MOST_EXAMPLES // copies + 1))
+        answers = len(dataset.geometry.steps) * dataset.geometry.targets
+        most = min(_MOST_EXAMPLES // copies, _MOST_ANSWERS // answers) + 1
+        effects = _shared_effects(dataset, thinned(train, _MOST_EXAMPLES))
+        inputs, changes, observed = _examples(dataset, thinned(train, most), effects)
         # Blocks summed in float64 keep the speed of float32 without its rounding.
         blocks = np.array_split(inputs, len(inputs) // 2048 + 1)
         gram = sum((block.T @ block).astype(np.float64) for block in blocks)
@@ -70,23 +75,42 @@ class Ridge:
             changes = np.where(observed, changes, guesses)
         moments = inputs.T @ changes / len(inputs)
         if isinstance(valid, float):
-            return cls(solve(moments, valid), valid)
-        inputs, changes, observed = _examples(dataset, thinned(valid, 4096 // copies + 1))
-        fits = [cls(solve(moments, penalty), float(penalty)) for penalty in _PENALTIES]
+            return cls(solve(moments, valid), valid, effects)
+        inputs, changes, observed = _examples(
+            dataset, thinned(valid, min(4096 // copies + 1, most)), effects
+        )
+        fits = [cls(solve(moments, penalty), float(penalty), effects) for penalty in _PENALTIES]
         return min(fits, key=lambda fit: abs(inputs @ fit.weights - changes)[observed].sum())
 
     def save(self, path: Path) -> None:
         with replacing(path) as scratch:
-            np.savez(scratch, weights=self.weights, penalty=self.penalty)
+            np.savez(scratch, weights=self.weights, penalty=self.penalty, effects=self.effects)
 
     @classmethod
     def load(cls, path: Path) -> "Ridge":
         with np.load(path) as arrays:
-            return cls(arrays["weights"], float(arrays["penalty"]))
+            return cls(
+                arrays["weights"], float(arrays["penalty"]), arrays.get("effects", np.zeros(0))
+            )
 
 
-def _design(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The targets' recent past, as much of the other columns' as fits, and what is known ahead."""
+def _shared_effects(dataset: Dataset, origins: np.ndarray) -> np.ndarray:
+    """From how the targets change when the columns known in advance do. Empty if not needed."""
+    geometry, values = dataset.geometry, dataset.resident.values
+    if len(geometry.steps) * geometry.future <= _MOST_AHEAD:
+        return np.zeros(0)
+    changes = values[origins + geometry.rate] - values[origins]
+    changes *= dataset.resident.observed[origins + geometry.rate, :1]
+    causes = changes[:, geometry.past :][:, : geometry.future]
+    gram = causes.T @ causes + np.eye(geometry.future, dtype=np.float32)
+    return np.linalg.solve(gram, causes.T @ changes[:, : geometry.targets])
+
+
+def _design(
+    dataset: Dataset, origins: np.ndarray, effects: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The targets' recent past, as much of the other columns' as fits, and what is known ahead.
+    Also what the forecast is a change from."""
     geometry, values, apart = dataset.geometry, dataset.resident.values, dataset.config.independent
 
     def recent(columns: slice, room: int) -> np.ndarray:
@@ -101,20 +125,27 @@ def _design(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarr
     known = values[origins, geometry.past :]
     coming = geometry.target_rows(origins)
     ahead = values[:, geometry.past : geometry.past + geometry.future][coming]
+    last = base = own[:, -1:]
+    if effects.size:
+        columns = slice(geometry.past, geometry.past + geometry.future)
+        own = own - recent(columns, own.shape[1]) @ effects
+        last, base, ahead = own[:, -1:], own[:, -1:] + ahead @ effects, ahead[..., :0]
+    own = own - dataset.excess(origins)
+    if dataset.config.window_scaling:
+        own, others = own - last, others - others[:, -1:]
     if apart:
-        own = separate_targets(own)
+        own, base = separate_targets(own), separate_targets(base)
         others, known, ahead = (
             part.repeat(geometry.targets, axis=0) for part in (others, known, ahead)
         )
-    last = own[:, -1:]
-    if dataset.config.window_scaling:
-        own, others = own - last, others - others[:, -1:]
     parts = own, others, known, ahead, np.ones(len(own), np.float32)
-    return np.concatenate([part.reshape(len(own), -1) for part in parts], axis=1), last
+    return np.concatenate([part.reshape(len(own), -1) for part in parts], axis=1), base
 
 
-def _examples(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    designs = (_design(dataset, block) for block in dataset.blocks(origins))
+def _examples(
+    dataset: Dataset, origins: np.ndarray, effects: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    designs = (_design(dataset, block, effects) for block in dataset.blocks(origins))
     inputs, last = map(np.concatenate, zip(*designs, strict=True))
     rows, targets = dataset.geometry.target_rows(origins), dataset.geometry.targets
     values, observed = (array[rows, :targets] for array in dataset.resident[:2])

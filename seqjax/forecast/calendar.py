@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from seqjax.data.clock import DAY, HOUR, WEEK, YEAR, Clock
-from seqjax.data.times import Times
+from seqjax.data.times.clock import DAY, HOUR, WEEK, YEAR, Clock
+from seqjax.data.times.reading import Times
 
 CYCLES = {"hour": HOUR, "day": DAY, "week": WEEK, "year": YEAR}
 
 
 def cycles_to_learn(clock: Clock, training_steps: int) -> list[str]:
     """Those that last a few steps, and that training sees at least twice."""
-    span = clock.duration * training_steps
+    span = clock.duration * training_steps * (clock.period / len(clock.open) if clock.open else 1)
     cycles = [name for name, size in CYCLES.items() if 3 * clock.duration < size <= span / 2]
     return cycles[-3:]
 

@@ -1,42 +1,52 @@
 """What is learned about each column from its training rows, and how it then becomes an input."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from seqjax.errors import UserError
-from seqjax.forecast.config import ForecastConfig
+from seqjax.forecast.config import ForecastConfig, parse_missing
 from seqjax.forecast.panel import Grid
 from seqjax.forecast.roles import MOST_LEVELS
 from seqjax.forecast.scales import Groups, Scale, fences, fit_line
 from seqjax.terminal import count
 
-# Loggers write these for "no reading". They count as such only far from a column's own values.
-_MARKERS: tuple[float, ...] = (-999999, -99999, -9999.9, -9999, -999.9, -999, -99.99, -99.9, -99)
-_MARKERS += (999.9, 9999, 9999.9, 99999, 999999)
-# A share of the distance between the fences. From a usual value, a fence is further than this.
-_LEAP = 0.4
+# Loggers write these for "no reading". A price or a refund can be any of the second kind.
+_MARKERS = (-999999, -99999, -9999.9, -9999, -999.99, -999.9, -999)
+_DOUBTFUL_MARKERS = (-99.99, -99.9, 999.9, 9999, 9999.9, 99999, 999999)
+# A value known in advance marks an event, such as a sale day, if it is this rare.
+_RARE = 0.025
 
 
 @dataclasses.dataclass(frozen=True)
 class Category:
     name: str
+    # From the commonest, and how many of them are not rare.
     levels: list[str]
+    common: int = MOST_LEVELS
 
     @classmethod
     def fit(cls, name: str, grid: Grid, training: np.ndarray) -> "Category":
         codes, texts = grid.labels(name)
         counts = np.bincount(codes[training & (codes >= 0)], minlength=len(texts))
         ranked = sorted(zip(-counts, texts, strict=True))
-        return cls(name, [text for negative, text in ranked[:MOST_LEVELS] if negative])
+        levels = [text for negative, text in ranked[:MOST_LEVELS] if negative]
+        return cls(name, levels, int((counts > _RARE * training.sum()).sum()))
 
-    def encode(self, grid: Grid, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """One-hot. An empty cell, or a text that training did not see, is all zeros."""
+    def level(self, grid: Grid) -> np.ndarray:
+        """-1 for an empty cell, or a text that training did not see."""
         codes, texts = grid.labels(self.name)
-        level = np.append(pd.Index(self.levels).get_indexer(texts), -1)[codes]
+        return np.append(pd.Index(self.levels).get_indexer(texts), -1)[codes]
+
+    def is_rare(self, grid: Grid) -> np.ndarray:
+        return self.level(grid) >= self.common
+
+    def encode(self, grid: Grid, events: np.ndarray, notes: list[str]) -> tuple[np.ndarray, ...]:
+        """One-hot, and which steps have a row."""
         present = grid.rows >= 0
-        return level[grid.latest(present), None] == np.arange(len(self.levels)), present
+        return self.level(grid)[grid.latest(present), None] == np.arange(len(self.levels)), present
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +61,8 @@ class Number:
     # Whether it is a tick, such as a holiday: 1 on some rows and empty on the rest.
     is_tick: bool
     scale: Scale
+    # Of a column known in advance: the range of all but its rare values.
+    usual: Sequence[float] = ()
 
     def measured(self, grid: Grid, notes: list[str] | None = None) -> np.ndarray:
         values = grid.numbers(self.name, notes)
@@ -63,24 +75,33 @@ class Number:
             )
         return np.where(marked, np.nan, values)
 
-    def is_wild(self, values: np.ndarray, grid: Grid) -> np.ndarray:
-        """Marks values far out that leap from one that is not. A lasting jump is believed from its
-        second row, so this needs nothing from the future."""
-        low, high = self.scale.low[grid.series], self.scale.high[grid.series]
-        outside = (values < low) | (values > high)
-        if not outside.any():
-            return outside
-        before = np.roll(grid.latest(~np.isnan(values)), 1)
-        believed = outside[before] | (abs(values - values[before]) < _LEAP * (high - low))
-        believed[grid.starts] = False
-        return outside & ~believed
+    def is_rare(self, grid: Grid) -> np.ndarray:
+        values, (low, high) = self.measured(grid), self.usual or (-np.inf, np.inf)
+        return (values < low) | (values > high)
 
-    def encode(self, grid: Grid, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    def bounded(self, values: np.ndarray, grid: Grid) -> np.ndarray:
+        """Held within the fences. Those move along with a lasting change, from its third row."""
+        low, high = self.scale.low[grid.series], self.scale.high[grid.series]
+        if not ((values < low) | (values > high)).any():
+            return values
+        before = np.roll(grid.latest(~np.isnan(values)), 1)
+        before[grid.starts] = grid.starts
+        recent = np.where(before < np.arange(len(values)), values[before], np.nan)
+        least, most = np.minimum(recent, recent[before]), np.maximum(recent, recent[before])
+        reach = (high - low) / 2
+        return values.clip(np.fmin(low, most - reach), np.fmax(high, least + reach))
+
+    def encode(self, grid: Grid, events: np.ndarray, notes: list[str]) -> tuple[np.ndarray, ...]:
         """The scaled values with gaps filled from the past, and which were really there."""
-        values = self.measured(grid, notes)
-        if wild := np.flatnonzero(self.is_wild(values, grid)).tolist():
-            notes.append(f"{count(len(wild), 'wild value')} in {self.name} not used as input")
-            values[wild] = np.nan
+        measured = self.measured(grid, notes)
+        values = np.where(events, measured, self.bounded(measured, grid))
+        if len(outliers := measured[abs(values - measured) > 0]):
+            some = f"{count(len(outliers), 'outlier')} in {self.name} (such as {outliers[0]:g})"
+            notes.append(f"{some} bounded for the model")
+        for marker in {*_MARKERS, *_DOUBTFUL_MARKERS} & {np.nanmin(measured), np.nanmax(measured)}:
+            notes.append(
+                f"{marker:g} in {self.name} is a value, unless you give --missing={marker:g}"
+            )
         values = self.compress(values)
         values -= self.offset(grid)
         values /= self.scale.spread[grid.series]
@@ -107,12 +128,20 @@ class Number:
 Column = Category | Number
 
 
-def fit_column(name: str, grid: Grid, training: np.ndarray, config: ForecastConfig) -> Column:
+def events_in(columns: Sequence[Column], grid: Grid, config: ForecastConfig) -> np.ndarray:
+    """Steps with a rare value in a column known in advance. That may explain any leap."""
+    marks = [column.is_rare(grid) for column in columns if column.name in config.future]
+    return np.any([np.zeros(len(grid.rows), bool), *marks], axis=0)
+
+
+def fit_column(
+    name: str, grid: Grid, training: np.ndarray, events: np.ndarray, config: ForecastConfig
+) -> Column:
     if not grid.table.is_numeric(name):
         return Category.fit(name, grid, training)
     values = grid.numbers(name)[training]
     values = values[~np.isnan(values)]
-    markers = _markers(values)
+    markers = _markers(values) if config.missing is None else parse_missing(config.missing)
     values = values[~np.isin(values, markers)]
     is_tick = name not in config.target and (values == 1).all() and len(values) < training.sum()
     if not len(values):
@@ -128,18 +157,23 @@ def fit_column(name: str, grid: Grid, training: np.ndarray, config: ForecastConf
     column = Number(
         name, markers, shift, float(values.min()) / 10, never_negative, bool(is_tick), no_scale
     )
-    return dataclasses.replace(column, scale=fit_scale(column, grid, training, config))
+    if name in config.future:
+        usual = np.nanquantile(column.measured(grid)[training], [_RARE, 1 - _RARE])
+        column = dataclasses.replace(column, usual=usual.tolist())
+    return dataclasses.replace(column, scale=fit_scale(column, grid, training, events, config))
 
 
-def fit_scale(column: Number, grid: Grid, training: np.ndarray, config: ForecastConfig) -> Scale:
+def fit_scale(
+    column: Number, grid: Grid, training: np.ndarray, events: np.ndarray, config: ForecastConfig
+) -> Scale:
     values = column.measured(grid)
     steps = np.flatnonzero(training & ~np.isnan(values))
     values, series = values[steps], Groups(grid.series[steps], len(grid.names))
-    low, high = fences(values, series)
+    extremes, (low, high) = series.extremes(values), fences(values, series)
     if column.name in config.future:  # A planned value is meant, however unusual.
         low[:], high[:] = -np.inf, np.inf
-    tame = (values >= low[series.of]) & (values <= high[series.of])
-    steps, values, series = steps[tame], values[tame], series._replace(of=series.of[tame])
+    kept = (values >= low[series.of]) & (values <= high[series.of]) | events[steps]
+    steps, values, series = steps[kept], values[kept], series._replace(of=series.of[kept])
     level = series.centre(values)
     deviation = series.spread(values - level[series.of], level)
 
@@ -159,15 +193,12 @@ def fit_scale(column: Number, grid: Grid, training: np.ndarray, config: Forecast
     same = np.diff(series.of) == 0
     change = np.sqrt(series._replace(of=series.of[1:][same]).mean(np.diff(rest)[same] ** 2))
     unit = np.where(change > 1e-6 * spread, change / spread, 1)
-    return Scale(low, high, deviation, centre, slope, middle, season, spread, unit)
+    return Scale(*extremes, low, high, deviation, centre, slope, middle, season, spread, unit)
 
 
 def _markers(values: np.ndarray) -> list[float]:
-    sample = values[:: max(len(values) // 100_000, 1)]
-    real = sample[~np.isin(sample, _MARKERS)]
-    if not len(real):
-        return []
-    low, high = np.quantile(real, [0.001, 0.999])
-    # Beside values that are never negative, a negative marker need not be far.
-    floor = 0 if low >= 0 else low - (high - low) / 2
-    return [marker for marker in _MARKERS if marker < floor or marker > max(2 * high - low, 0)]
+    """Those that are too far below the column's other values to be one of them."""
+    real = values[~np.isin(values, _MARKERS)]
+    low, high = np.quantile(real, [0.001, 0.999]) if len(real) else (0, 0)
+    floor = min(low - (0.5 if low >= 0 else 3) * (high - low), 0)
+    return [marker for marker in _MARKERS if marker < floor]

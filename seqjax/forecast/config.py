@@ -31,6 +31,9 @@ class ColumnsConfig(Settings):
     )
     future: tuple[str, ...] = setting((), "Columns known in advance, such as prices or holidays.")
     decimal: str | None = setting(None, "The file's decimal mark.", choices=("point", "comma"))
+    missing: tuple[str, ...] | None = setting(
+        None, "Numbers that mean no value, or none. By default, only a far-off one such as -9999."
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -39,9 +42,10 @@ class WindowsConfig(Settings):
 
     lookback: int | None = setting(None, "Steps that the model reads.", at_least=1, at_most=100_000)
     horizon: int | None = setting(None, "Steps to forecast.", at_least=1, at_most=100_000)
-    sampling_rate: int = setting(
-        1, "Rows between the steps of a window. A window still starts at every row.", at_least=1
+    sampling_rate: int | None = setting(
+        None, "Rows between the steps of a window; 1. A window starts at every row.", at_least=1
     )
+    sampling_interval: str = setting("", "Or the time between those steps, such as 1h or 30min.")
     season: int | None = setting(None, "Rows in a season, such as 24 for hours.", at_least=1)
     split: tuple[str, ...] = setting(
         ("0.7", "0.15", "0.15"),
@@ -124,6 +128,7 @@ class ForecastConfig(
     def check(self) -> None:
         require_model(self.model, MODELS)
         parse_split(self.split)
+        parse_missing(self.missing)
         if list(self.quantiles) != sorted(set(self.quantiles)):
             raise UserError(f"--quantiles={spell(self.quantiles)}: give them in rising order.")
         if self.model in BASELINES:
@@ -154,6 +159,8 @@ class ForecastConfig(
         model = f"--model={self.model}"
         if self.strategy != "encoder_decoder":
             without(f"--strategy={self.strategy}", "teacher_forcing")
+        if self.sampling_rate:
+            without("--sampling_rate", "sampling_interval")
         if self.independent:
             without("--independent", "features")
         if self.difference:
@@ -194,3 +201,12 @@ def parse_split(split: tuple[str, ...]) -> list[float | int | None]:
             "three row counts, as in rest,48,48. None may be 0."
         )
     return parts
+
+
+def parse_missing(missing: tuple[str, ...] | None) -> list[float]:
+    try:
+        return [float(text) for text in missing or () if text != "none"]
+    except ValueError as error:
+        raise UserError(
+            f"--missing={spell(missing)}: give numbers, or none. A word is always missing."
+        ) from error

@@ -1,25 +1,26 @@
-"""From a file to a dataset: once for training, and again in the same way for a new file."""
+"""From a file to a job that has passed every check."""
 
 import dataclasses
 import hashlib
 
 import numpy as np
 
-from seqjax.data.clock import Clock
 from seqjax.data.config import PARTS
 from seqjax.data.memory import release_memory
-from seqjax.data.reading import Data, read_table
-from seqjax.data.tables import Table
-from seqjax.data.times import read_times
+from seqjax.data.tables.reading import Data, read_table
+from seqjax.data.tables.table import Table
+from seqjax.data.times.clock import Clock
+from seqjax.data.times.reading import read_times
 from seqjax.errors import UserError, listing
 from seqjax.forecast import defaults, roles
 from seqjax.forecast.calendar import cycles_to_learn
-from seqjax.forecast.columns import Column, Number, fit_column, fit_scale
+from seqjax.forecast.columns import events_in, fit_column
 from seqjax.forecast.config import BASELINES, ForecastConfig
 from seqjax.forecast.dataset import Dataset, build_dataset
-from seqjax.forecast.fitted import Fitted, probe
+from seqjax.forecast.fitted import Fitted
 from seqjax.forecast.panel import Grid, Panel, arrange
-from seqjax.forecast.scales import Scale
+from seqjax.forecast.seen import Seen
+from seqjax.forecast.wide import in_long_form
 from seqjax.forecast.windows import Geometry, origins_between, split_bounds
 from seqjax.settings import spell
 from seqjax.terminal import count
@@ -71,8 +72,9 @@ def read(config: ForecastConfig, data: Data) -> Table:
 
 
 def prepare(config: ForecastConfig, table: Table) -> Problem:
+    config, table = in_long_form(config, table)
     config, mended = roles.resolve_roles(config, table), list(table.notes)
-    panel = _panel(config, table, None, mended)
+    panel = panel_of(config, table, None, mended)
     bounds = split_bounds(config.split, panel.lengths)
     grid = panel.grid()
     config = defaults.fill_windows(config.filled(time_format=panel.times.spelling), grid, bounds)
@@ -81,7 +83,8 @@ def prepare(config: ForecastConfig, table: Table) -> Problem:
         features, left_out = roles.choose_features(config, grid, grid.before(bounds[1]))
         config = config.filled(features=features)
     config = config.filled(features=())
-    assert config.lookback and config.horizon and config.features is not None
+    assert config.lookback and config.horizon and config.sampling_rate
+    assert config.features is not None
     sizes = Geometry(config.lookback, config.horizon, config.sampling_rate)
     _require_rows(config, table, sizes, bounds)
 
@@ -91,12 +94,19 @@ def prepare(config: ForecastConfig, table: Table) -> Problem:
     # A series with hardly any training rows is scaled by its first lookback, which is never scored.
     training = grid.before(np.maximum(bounds[1], np.minimum(sizes.span, grid.lengths)))
     features = tuple(sorted(config.features, key=lambda name: not table.is_numeric(name)))
-    columns = [
-        fit_column(n, grid, training, config) for n in config.target + features + config.future
-    ]
+    nowhere = np.zeros(len(training), bool)
+    ahead = [fit_column(name, grid, training, nowhere, config) for name in config.future]
+    events = events_in(ahead, grid, config)
+    late = {name: _first_values(grid, name, training, sizes.span) for name in config.target}
+    columns = [fit_column(n, grid, training | late[n], events, config) for n in config.target]
+    columns += [fit_column(name, grid, training, nowhere, config) for name in features] + ahead
     cycles = cycles_to_learn(grid.clock, int(bounds[1].max())) if config.calendar else []
-    seen = probe(grid, config.target[0], grid.lengths if config.refit else bounds[2])
+    seen = Seen.of(grid, config.target[0], grid.lengths if config.refit else bounds[2])
     dataset = build_dataset(config, grid, columns, cycles, mended)
+    for place, (name, first) in enumerate(late.items()):
+        if first.any():
+            dataset.truth[first, place] = np.nan
+            mended.append(f"{name} starts after the training rows, so its first values scale it")
 
     origins = {"train": dataset.training_origins(bounds[1])}
     origins |= {
@@ -109,7 +119,7 @@ def prepare(config: ForecastConfig, table: Table) -> Problem:
         )
     config = defaults.fill_training(config, len(origins["train"]))
     notes = _account(config, dataset, table.name, left_out, mended)
-    fitted = Fitted(grid.clock, cycles, grid.names, columns, *seen)
+    fitted = Fitted(grid.clock, cycles, grid.names, columns, seen)
     if config.model not in BASELINES:
         steps = (config.lookback or 1) // (config.patch or 1)
         require_room(
@@ -118,48 +128,15 @@ def prepare(config: ForecastConfig, table: Table) -> Problem:
     return Problem(config, table.digest, notes, dataset, fitted, bounds, origins)
 
 
-def replay(
-    config: ForecastConfig, fitted: Fitted, table: Table, share_to_fit: float, notes: list[str]
-) -> tuple[Dataset, np.ndarray, np.ndarray]:
-    """A new file as the run would see it, and two counts of each series' leading steps: those
-    that the run has learned from, and those that a series new to it is now scaled by."""
-    needed = [*(config.time or ()), *config.series, *(column.name for column in fitted.columns)]
-    table = table.selected(needed)
-    assert config.horizon
-    grid = _panel(config, table, fitted.clock, notes).grid(config.horizon * config.sampling_rate)
-    index = fitted.index_of(grid.names)
-    seen = fitted.steps_seen(grid, index)
-    if (config.detrend or config.deseasonalize) and not config.time and not seen[index >= 0].all():
-        raise UserError(
-            f"The run has no time column, so its trend or season can only be lined up with a file "
-            f"that starts as its own did. {table.name} does not."
-        )
-    if share_to_fit < 1 and (fitted.steps_in_period(grid, index) > seen).any():
-        notes.append("the times overlap those that the run learned from, but the values differ")
-    to_fit = np.where(index < 0, np.ceil(grid.lengths * share_to_fit), 0).astype(int)
-    if (index < 0).any():
-        notes.append(f"{(index < 0).sum():,} series new to the run scaled by their own rows")
-    columns = [_rescaled(column, index, grid, to_fit, config) for column in fitted.columns]
-    return build_dataset(config, grid, columns, fitted.cycles, notes), seen, to_fit
+def _first_values(grid: Grid, target: str, training: np.ndarray, most: int) -> np.ndarray:
+    """Of a target that has none in training. They set its scale, and are not scored."""
+    present = ~np.isnan(grid.numbers(target))
+    counts = present.cumsum()
+    is_first = counts - (counts - present)[grid.starts][grid.series] <= most
+    return present & is_first & ~(present & training).any()
 
 
-def _rescaled(
-    column: Column, index: np.ndarray, grid: Grid, to_fit: np.ndarray, config: ForecastConfig
-) -> Column:
-    if not isinstance(column, Number):
-        return column
-    if np.isnan(column.measured(grid)).all():
-        raise UserError(f"{grid.table.name} has no numbers in {column.name}, which the run reads.")
-    scale = Scale(*(array[index] for array in column.scale))
-    if (index < 0).any():
-        for kept, fresh in zip(
-            scale, fit_scale(column, grid, grid.before(to_fit), config), strict=True
-        ):
-            kept[index < 0] = fresh[index < 0]
-    return dataclasses.replace(column, scale=scale)
-
-
-def _panel(config: ForecastConfig, table: Table, clock: Clock | None, notes: list[str]) -> Panel:
+def panel_of(config: ForecastConfig, table: Table, clock: Clock | None, notes: list[str]) -> Panel:
     times = None
     if config.time:
         times = read_times(

@@ -4,13 +4,13 @@ import dataclasses
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
-from seqjax.data.clock import Clock
 from seqjax.data.memory import release_memory
-from seqjax.data.times import Times
+from seqjax.data.times.clock import Clock
+from seqjax.data.times.reading import Times
 from seqjax.forecast.calendar import calendar_features
-from seqjax.forecast.columns import Category, Column, Number
+from seqjax.forecast.columns import Category, Column, Number, events_in
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.panel import Grid
 from seqjax.forecast.windows import Geometry, Resident, Window, origins_between
@@ -34,6 +34,10 @@ class Dataset:
     offsets: Float[np.ndarray, "row target"]
     # Whether every column known in advance has a value in the row.
     foreseen: np.ndarray
+    # Whether the file has the row.
+    recorded: np.ndarray
+    # Whether a target has been zero in training and ever since, as for an item that never sold.
+    idle: Bool[np.ndarray, "row target"]
 
     def rows(self, origins: np.ndarray, steps: np.ndarray) -> Int[np.ndarray, "window step"]:
         """The rows some steps from each origin. A series that is too short repeats its first."""
@@ -43,6 +47,24 @@ class Dataset:
     def windows(self, origins: np.ndarray) -> Window:
         steps = np.arange(1 - self.geometry.lookback, self.geometry.horizon + 1)
         return self.geometry.cut(self.resident, self.rows(origins, steps))
+
+    def excess(self, origins: np.ndarray) -> Float[np.ndarray, "window 1 target"]:
+        """How far each window's median lies beyond the training range, in scaled units.
+
+        A model would pull such a level back to what it knows, so it sees the window at the edge.
+        """
+        config, excess = self.config, np.zeros((len(origins), 1, len(self.targets)), np.float32)
+        if config.window_scaling or config.log or config.detrend:
+            return excess
+        series = self.resident.series[origins]
+        for at, scale in enumerate(target.scale for target in self.targets):
+            low, high, last = scale.minimum[series], scale.maximum[series], self.filled[origins, at]
+            out = np.flatnonzero((last < low) | (last > high))
+            rows = self.rows(origins[out], np.arange(1 - self.geometry.lookback, 1))
+            median = np.median(self.filled[rows, at], axis=1)
+            beyond = median - median.clip(low[out], high[out])
+            excess[out, 0, at] = beyond / scale.spread[series[out]]
+        return excess
 
     def times_at(self, rows: np.ndarray) -> pd.Index:
         return self.clock.shown(self.times, rows, self.config.timezone)
@@ -78,7 +100,7 @@ class Dataset:
         for index, target in enumerate(self.targets):
             values[..., index] += scaled[..., index] * target.scale.spread[series]
             values[..., index] = target.expand(values[..., index])
-        return self.bounded(values) if bound else values
+        return self.bounded(np.where(self.idle[origins, None], 0, values)) if bound else values
 
     def bounded(self, values: Float[np.ndarray, "... target"]) -> np.ndarray:
         return np.maximum(values, [0 if t.never_negative else -np.inf for t in self.targets])
@@ -93,9 +115,9 @@ def build_dataset(
     values = aligned_empty((size, geometry.past + geometry.known), np.float32)
     observed, foreseen = np.empty((size, geometry.past), bool), np.ones(size, bool)
     units = np.ones((len(grid.names), geometry.past), np.float32)
-    at = 0
+    at, events = 0, events_in(columns, grid, config)
     for column in columns:
-        block, present = column.encode(grid, notes)
+        block, present = column.encode(grid, events & (column.name in config.target), notes)
         values[:, at : at + block.shape[1]] = block
         if column.name in config.future:
             foreseen &= present
@@ -109,15 +131,20 @@ def build_dataset(
         values[:, at + index] = wave
     targets = [column for column in columns[: geometry.targets] if isinstance(column, Number)]
     truth, filled, offsets = np.empty((3, size, geometry.targets))
+    idle = np.empty(truth.shape, bool)
     for at, target in enumerate(targets):
         truth[:, at], offsets[:, at] = target.measured(grid), target.offset(grid)
         latest = grid.latest(observed[:, at])
         filled[:, at] = np.where(
             observed[latest, at], truth[latest, at], target.expand(offsets[:, at])
         )
+        never = (target.scale.minimum == 0) & (target.scale.maximum == 0)
+        sold = abs(truth[:, at]) > 0
+        idle[:, at] = never[grid.series] & ~sold[grid.latest(sold)]
     resident = Resident(values, observed, grid.series, units)
     layout = grid.names, grid.starts, grid.lengths, grid.clock, grid.times
-    return Dataset(config, geometry, resident, targets, *layout, truth, filled, offsets, foreseen)
+    by_row = truth, filled, offsets, foreseen, grid.rows >= 0, idle
+    return Dataset(config, geometry, resident, targets, *layout, *by_row)
 
 
 def geometry_of(config: ForecastConfig, columns: list[Column], cycles: list[str]) -> Geometry:
@@ -128,7 +155,7 @@ def geometry_of(config: ForecastConfig, columns: list[Column], cycles: list[str]
     return Geometry(
         config.lookback,
         config.horizon,
-        config.sampling_rate,
+        config.sampling_rate or 1,
         last_step_only=config.strategy == "single",
         targets=len(config.target),
         numeric=sum(isinstance(column, Number) for column in past),

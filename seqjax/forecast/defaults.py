@@ -1,9 +1,11 @@
 """Settings that follow from the data's frequency and size. Only training rows are looked at."""
 
 import numpy as np
+import pandas as pd
 
-from seqjax.data.clock import DAY, HOUR, SECOND, Clock
-from seqjax.data.times import MINUTE
+from seqjax.data.times.clock import DAY, HOUR, SECOND, Clock
+from seqjax.data.times.reading import MINUTE
+from seqjax.errors import UserError
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.panel import Grid
 
@@ -17,7 +19,7 @@ def fill_windows(config: ForecastConfig, grid: Grid, bounds: np.ndarray) -> Fore
     train, valid, test = sizes[:, np.searchsorted(np.cumsum(sizes[0]), sizes[0].sum() / 2)].tolist()
     history = _training_values(config, grid, bounds[1])
     season = config.season or _calendar_season(grid.clock, train) or _measured_season(history)
-    rate = config.sampling_rate
+    rate = config.sampling_rate or _sampling_rate(config.sampling_interval, grid.clock)
     cycle = max(season // rate, 1)
 
     usual = 12 if cycle == 1 else cycle * 2 if cycle < 12 else min(cycle, _LONGEST_DEFAULT_HORIZON)
@@ -35,6 +37,7 @@ def fill_windows(config: ForecastConfig, grid: Grid, bounds: np.ndarray) -> Fore
         lookback = max(lookback // patch, 1) * patch
     return config.filled(
         season=season,
+        sampling_rate=rate,
         horizon=horizon,
         lookback=lookback,
         patch=patch,
@@ -46,6 +49,21 @@ def fill_training(config: ForecastConfig, windows: int) -> ForecastConfig:
     batch_size = int(np.clip(2 ** np.round(np.log2(windows / 64)), 16, 128))
     steps = int(np.clip(12 * np.sqrt(windows), 600, 6000))
     return config.sized_for(windows, batch_size, steps)
+
+
+def _sampling_rate(interval: str, clock: Clock) -> int:
+    if not interval:
+        return 1
+    try:
+        wanted = pd.Timedelta(interval) / pd.Timedelta(microseconds=1)
+    except ValueError as error:
+        raise UserError(f"--sampling_interval={interval}: write it as 1h, 30min or 2D.") from error
+    if not 0 < clock.duration <= wanted or wanted % clock.duration:
+        raise UserError(
+            f"--sampling_interval={interval} is no whole number of rows: there is one {clock}. "
+            "Give --sampling_rate."
+        )
+    return round(wanted / clock.duration)
 
 
 def _training_values(config: ForecastConfig, grid: Grid, ends: np.ndarray) -> list[np.ndarray]:
@@ -61,18 +79,20 @@ def _training_values(config: ForecastConfig, grid: Grid, ends: np.ndarray) -> li
 
 
 def _calendar_season(clock: Clock, training_steps: int) -> int | None:
-    if clock.unit == "microsecond":
+    if clock.open:
+        # A day, if all open days have as many rows. Otherwise the whole pattern.
+        daily = np.unique_counts(np.array(clock.open) * clock.duration // DAY).counts
+        season = int(daily[0]) if daily.min() == daily.max() > 1 else len(clock.open)
+    elif clock.unit == "microsecond":
         for cycle in (DAY, HOUR, MINUTE, SECOND):
             steps = round(cycle / clock.step)
             if 2 <= steps <= min(1440, training_steps / 3):
                 return steps
         return 1
-    if clock.unit == "month":
+    elif clock.unit == "month":
         season = 12 // clock.step if 12 % clock.step == 0 else 1
     elif clock.unit == "day":
         season = {1: 7, 7: 52, 14: 26, 28: 13}.get(clock.step, 1)
-    elif clock.unit == "business day":
-        season = 5
     else:
         return None
     return season if season < training_steps else 1

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from seqjax.data.clock import Clock
-from seqjax.data.tables import plain_label
+from seqjax.data.ragged import Ragged
+from seqjax.data.tables.table import plain_label
+from seqjax.data.times.clock import Clock
 from seqjax.files import read_json, replacing, write_json
 from seqjax.forecast.columns import Category, Column, Number
-from seqjax.forecast.panel import Grid
 from seqjax.forecast.scales import Scale
+from seqjax.forecast.seen import Seen
 
 FILES = ("fitted.json", "fitted.npz")
-_PROBES = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,13 +22,11 @@ class Fitted:
     cycles: list[str]
     names: list[tuple[str, ...]]
     columns: list[Column]
-    # For each series, some positions among the rows that the model learned from or was chosen
-    # on, the last of those rows included, and the first target's values there.
-    seen_at: np.ndarray
-    seen_values: np.ndarray
+    seen: Seen
 
     def save(self, folder: Path) -> None:
-        arrays = {"seen_at": self.seen_at, "seen_values": self.seen_values}
+        arrays = {"seen_firsts": self.seen.firsts, "seen_lengths": self.seen.values.lengths}
+        arrays["seen_values"] = self.seen.values.values
         columns = []
         for index, column in enumerate(self.columns):
             columns.append({name: v for name, v in vars(column).items() if name != "scale"})
@@ -42,18 +40,19 @@ class Fitted:
     @classmethod
     def load(cls, folder: Path) -> "Fitted":
         plain = read_json(folder / "fitted.json")
-        with np.load(folder / "fitted.npz") as arrays:
-            columns: list[Column] = [
-                Category(**column)
-                if "levels" in column
-                else Number(
-                    **column, scale=Scale(*(arrays[f"{i}.{name}"] for name in Scale._fields))
-                )
-                for i, column in enumerate(plain["columns"])
-            ]
-            seen = arrays["seen_at"], arrays["seen_values"]
-        names = [tuple(name) for name in plain["series"]]
-        return cls(Clock(**plain["clock"]), plain["cycles"], names, columns, *seen)
+        with np.load(folder / "fitted.npz") as stored:
+            arrays = dict(stored)
+        if "seen_at" in arrays:
+            _upgrade(plain, arrays)
+        columns: list[Column] = [
+            Category(**column)
+            if "levels" in column
+            else Number(**column, scale=Scale(*(arrays[f"{i}.{name}"] for name in Scale._fields)))
+            for i, column in enumerate(plain["columns"])
+        ]
+        seen = Seen(arrays["seen_firsts"], Ragged(arrays["seen_values"], arrays["seen_lengths"]))
+        clock = Clock(**plain["clock"] | {"open": tuple(plain["clock"].get("open", ()))})
+        return cls(clock, plain["cycles"], list(map(tuple, plain["series"])), columns, seen)
 
     def index_of(self, names: list[tuple[str, ...]]) -> np.ndarray:
         """Each series' place among those of the run, or -1."""
@@ -61,39 +60,21 @@ class Fitted:
         plain = {_loosely(name): place for name, place in places.items()}
         return np.array([places[n] if n in places else plain.get(_loosely(n), -1) for n in names])
 
-    def steps_in_period(self, grid: Grid, index: np.ndarray) -> np.ndarray:
-        """How many leading steps of each series in another file end within the run's period."""
-        steps = self._probed_steps(grid, index)
-        overlaps = (index >= 0) & (steps[:, 0] < grid.lengths)
-        return np.where(overlaps, (steps[:, -1] + 1).clip(0, grid.lengths), 0)
-
-    def steps_seen(self, grid: Grid, index: np.ndarray) -> np.ndarray:
-        """How many leading steps of each series in another file the run has learned from.
-
-        Times alone cannot tell: another sensor has the same ones. The values must agree too.
-        """
-        steps = self._probed_steps(grid, index)
-        inside = (steps >= 0) & (steps < grid.lengths[:, None])
-        values = grid.numbers(self.columns[0].name)[
-            np.where(inside, grid.starts[:, None] + steps, 0)
-        ]
-        comparable = inside & ~np.isnan(values + self.seen_values[index])
-        agree = comparable & np.isclose(values, self.seen_values[index], rtol=1e-4, atol=0)
-        is_same = agree.sum(axis=1) >= 0.75 * comparable.sum(axis=1)
-        return self.steps_in_period(grid, index) * is_same
-
-    def _probed_steps(self, grid: Grid, index: np.ndarray) -> np.ndarray:
-        """Each series' probes, as steps from its start in this file."""
-        return self.seen_at[index] - grid.position(grid.starts)[:, None]
-
 
 def _loosely(name: tuple[str, ...]) -> tuple[str, ...]:
     """A spreadsheet, or pandas, makes 1 of 001."""
     return tuple(part.lstrip("0") if part.isdigit() else plain_label(part) for part in name)
 
 
-def probe(grid: Grid, target: str, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`seen_at` and `seen_values` for a run that uses the first `ends` steps of each series."""
-    steps = np.linspace(0, np.maximum(ends - 1, 0), _PROBES, axis=1).round().astype(int)
-    rows = grid.starts[:, None] + steps
-    return grid.position(rows), grid.numbers(target)[rows]
+def _upgrade(plain: dict, arrays: dict[str, np.ndarray]) -> None:
+    """Release 0.1.0 kept only a few of the values seen, and no column's range."""
+    if plain["clock"]["unit"] == "business day":
+        plain["clock"] = {"unit": "day", "period": 7, "open": [0, 1, 4, 5, 6]}
+    for name in [name.removesuffix("low") for name in arrays if name.endswith(".low")]:
+        arrays |= {f"{name}minimum": arrays[f"{name}low"], f"{name}maximum": arrays[f"{name}high"]}
+    steps = arrays["seen_at"] - arrays["seen_at"][:, :1]
+    lengths = steps[:, -1] + 1
+    values = np.full(lengths.sum(), np.nan, np.float32)
+    values[steps + (lengths.cumsum() - lengths)[:, None]] = arrays["seen_values"]
+    arrays |= {"seen_firsts": arrays["seen_at"][:, 0], "seen_lengths": lengths}
+    arrays["seen_values"] = values

@@ -72,8 +72,10 @@ class NetworkForecaster:
         self.batch_size = max(config.batch_size or 1, fitting)
 
     def __call__(self, dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        windows = dataset.windows(origins)
+        windows, excess = dataset.windows(origins), dataset.excess(origins)
+        windows.past[..., : excess.shape[2]] -= excess  # type: ignore[index]
         point, spread = self.applied(windows, self.batch_size, "forecast")
+        point += excess
         if not self.with_spread:
             return dataset.restore(point, origins), dataset.deviations(origins)
         above, below = (dataset.restore(point + sign * spread, origins, False) for sign in (1, -1))

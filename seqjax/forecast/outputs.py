@@ -1,16 +1,24 @@
 """Forecasts as tables: a row for each step of each window."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
+from seqjax.data.times.clock import WEEK
 from seqjax.errors import UserError, listing
 from seqjax.forecast.baselines import Forecaster
 from seqjax.forecast.dataset import Dataset
 from seqjax.forecast.intervals import Multiples, quantiles_of
+from seqjax.forecast.panel import Grid
 
 
 def future_table(
-    forecaster: Forecaster, dataset: Dataset, multiples: Multiples | None, notes: list[str]
+    forecaster: Forecaster,
+    dataset: Dataset,
+    multiples: Multiples | None,
+    notes: list[str],
+    kept: pd.DataFrame,
 ) -> pd.DataFrame:
     """The steps after the end of each series, as far as the columns known in advance go."""
     origins, geometry = dataset.starts + dataset.lengths - 1, dataset.geometry
@@ -34,7 +42,36 @@ def future_table(
         notes.append(f"{gaps:,} steps lack a value of {columns}, and use the last one before")
     if not covered.all():
         notes.append(f"{(~covered).sum():,} steps not forecast for want of {columns}")
-    return _table(forecaster, dataset, origins, multiples)[covered].reset_index(drop=True)
+    table, rows = _table(forecaster, dataset, origins, multiples), geometry.target_rows(origins)
+    for name in kept.columns.difference(list(table), sort=False):
+        table[name] = kept[name].iloc[rows.ravel()].array
+    if (shut := _is_shut(dataset, rows.ravel())).any():
+        notes.append(f"{shut.sum():,} steps left out because their series is shut then")
+    return table[covered & ~shut].reset_index(drop=True)
+
+
+def carried(grid: Grid, columns: Sequence[str]) -> pd.DataFrame:
+    """These columns at each step. One without a row takes a value that holds for all its series."""
+    frame = grid.table.frame[list(columns)].reset_index(drop=True).astype(object)
+    frame = frame.reindex(grid.rows).reset_index(drop=True)
+    for name, cells in frame.items():
+        by_series = cells.groupby(grid.series)
+        is_fixed = by_series.transform("nunique") == 1
+        frame[name] = cells.where(grid.rows >= 0, by_series.transform("first").where(is_fixed))
+    return frame
+
+
+def _is_shut(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+    """The clock has every time at which any series is open, but each may have its own."""
+    clock, series = dataset.clock, dataset.resident.series
+    steps = np.arange(len(series)) - dataset.starts[series]
+    absent = np.bincount(series, ~dataset.recorded & (steps < dataset.lengths[series]))
+    if not (absent.any() and clock.duration) or WEEK % clock.duration:
+        return np.zeros(len(rows), bool)
+    week = round(WEEK / clock.duration * (len(clock.open) / clock.period if clock.open else 1))
+    times = series.astype(np.int64) * week + steps % week
+    by_chance = (absent / dataset.lengths) ** (dataset.lengths // week)
+    return ~np.isin(times[rows], times[dataset.recorded]) & (by_chance < 1e-3)[series[rows]]
 
 
 def backtest_table(

@@ -8,10 +8,11 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
-from seqjax.data.clock import Clock, infer_clock
-from seqjax.data.tables import Table, merge_spellings, plain_label
-from seqjax.data.times import NO_TIME, Times
+from seqjax.data.tables.table import Table, merge_spellings, plain_label
+from seqjax.data.times.clock import Clock, infer_clock
+from seqjax.data.times.reading import NO_TIME, Times
 from seqjax.errors import UserError, listing
+from seqjax.settings import spell
 from seqjax.terminal import count
 
 # A grid this many times larger than its rows comes from a mistyped time, or the wrong column.
@@ -118,7 +119,7 @@ def arrange(
         notes.append(f"{count(len(series) - len(rows), 'row')} without a {lacking} left out")
     instants = times.instants
     rows = rows[np.lexsort((instants[rows], series[rows]))]
-    rows = _without_repeats(table, rows, series, times, compared, keys, notes)
+    rows = _without_repeats(table, rows, series, times, compared, keys, targets, notes)
     # A series starts at its first measured target.
     rows = rows[np.maximum.accumulate(np.where(measured, series, -1)[rows]) == series[rows]]
     if not len(rows):
@@ -191,6 +192,7 @@ def _without_repeats(
     times: Times,
     compared: Sequence[str],
     keys: Sequence[str],
+    targets: Sequence[str],
     notes: list[str],
 ) -> np.ndarray:
     repeats = np.append(False, (np.diff(series[rows]) == 0) & (np.diff(times.instants[rows]) == 0))
@@ -205,12 +207,9 @@ def _without_repeats(
         return rows[~repeats]
     at = int(conflicts.argmax())
     time = times.take(later[at : at + 1]).shown()[0]
-    naming = [c for c in compared if differ[c][conflicts].all() and codes[c].max() < len(rows) / 4]
-    naming.sort(key=lambda column: (table.is_numeric(column), codes[column].max()))
     advice = "Correct or remove one of them."
     if conflicts.mean() * len(later) > 0.2 * len(rows):
-        flag = ",".join([*keys, naming[0]]) if naming else "COLUMN"
-        advice = f"If the file holds several series, give --series={flag}; otherwise check --time."
+        advice = _on_repeats(table, rows, series, times, codes, keys, targets)
     elif times.dated and times.offsets is None and time.hour < 4:
         advice += " If the clocks went back that night, give --timezone, such as Europe/Berlin."
     pair = f"{table.row_number(earlier[at])} and {table.row_number(later[at])}"
@@ -220,10 +219,30 @@ def _without_repeats(
     )
 
 
+def _on_repeats(
+    table: Table,
+    rows: np.ndarray,
+    series: np.ndarray,
+    times: Times,
+    codes: dict[str, np.ndarray],
+    keys: Sequence[str],
+    targets: Sequence[str],
+) -> str:
+    """Names a column that would tell the rows of one time apart, if one does."""
+    places = pd.DataFrame({"series": series[rows], "time": times.instants[rows]})
+    few = [c for c in codes if c not in targets and codes[c].max() < len(rows) / 4]
+    for column in sorted(few, key=lambda c: (table.is_numeric(c), codes[c].max())):
+        if places.assign(other=codes[column][rows]).duplicated().mean() < 0.02:
+            as_series = f"If {column} names the series, give --series={spell([*keys, column])}."
+            return f"{as_series} If it is a part of the time, add it to --time."
+    return (
+        "Each series takes one row for each time. Name the series with --series and all parts of "
+        "the time with --time, or sum the rows of each time first."
+    )
+
+
 def _agreed(trained: Clock | None, found: Clock, table: Table, gaps: int) -> Clock:
-    alike = trained and (trained.step == found.step and trained.duration == found.duration)
-    weekdays = trained and {trained, found} == {Clock("day"), Clock("business day")}
-    if trained and gaps >= 2 and not (alike or weekdays):
+    if trained and gaps >= 2 and (trained.step, trained.duration) != (found.step, found.duration):
         raise UserError(
             f"{table.name} has a row {found}, but the run learned from a row {trained}."
         )

@@ -1,24 +1,24 @@
 """A stored forecasting run, put to work on new files."""
 
-import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from seqjax.data.reading import Data
 from seqjax.data.splits import FLATTERING
-from seqjax.data.writing import write_csv
+from seqjax.data.tables.reading import Data
+from seqjax.data.tables.writing import write_table
 from seqjax.errors import Unfinished, UserError
 from seqjax.files import read_json
 from seqjax.forecast import baselines, outputs
 from seqjax.forecast.baselines import Forecaster, Ridge
 from seqjax.forecast.config import ForecastConfig
-from seqjax.forecast.data import read, replay
-from seqjax.forecast.dataset import Dataset, geometry_of
+from seqjax.forecast.dataset import geometry_of
 from seqjax.forecast.fitted import Fitted
 from seqjax.forecast.model import Model, NetworkForecaster
+from seqjax.forecast.new_data import read_new, replay
 from seqjax.forecast.scores import score, seasonal_errors
 from seqjax.terminal import count, note_all
 from seqjax.training import checkpoints
@@ -50,11 +50,14 @@ class Predictor:
         model = Model(config, geometry_of(config, self.fitted.columns, self.fitted.cycles))
         self.forecaster = NetworkForecaster(model, params, config)
 
-    def predict(self, data: Data, **reading: str) -> pd.DataFrame:
+    def predict(self, data: Data, *, keep: Sequence[str] = (), **reading: str) -> pd.DataFrame:
         """The steps after the end of each series."""
         notes: list[str] = []
-        dataset, _, _ = self._read(data, reading, 1.0, notes)
-        table = outputs.future_table(self.forecaster, dataset, self.multiples, notes)
+        config = self._reading(reading)
+        grid = read_new(config, self.fitted, data, keep, notes)
+        dataset, _ = replay(config, self.fitted, grid, 1.0, notes)
+        kept = outputs.carried(grid, grid.table.find_all(keep, "keep"))
+        table = outputs.future_table(self.forecaster, dataset, self.multiples, notes, kept)
         note_all(notes)
         return table
 
@@ -67,7 +70,13 @@ class Predictor:
         CSV file for every forecast made.
         """
         notes: list[str] = []
-        dataset, seen, scaled_by = self._read(data, reading, 0.5, notes)
+        config = self._reading(reading)
+        grid = read_new(config, self.fitted, data, (), notes)
+        dataset, scaled_by = replay(config, self.fitted, grid, 0.5, notes)
+        index = self.fitted.index_of(grid.names)
+        seen = self.fitted.seen.steps(grid, config.target[0], index, not grid.times.dated)
+        if (self.fitted.seen.steps_in_period(grid, index) * (seen == 0)).any():
+            notes.append("the times overlap those that the run learned from, but the values differ")
         first = scaled_by if include_seen else np.maximum(seen, scaled_by)
         origins, geometry = dataset.scored_origins(first, dataset.lengths), dataset.geometry
         if not len(origins) and not include_seen and seen.any():
@@ -86,15 +95,11 @@ class Predictor:
         )
         if forecasts:
             table = outputs.backtest_table(self.forecaster, dataset, origins, self.multiples)
-            write_csv(Path(forecasts), table)
+            write_table(Path(forecasts), table)
         others = {name: score(f, dataset, origins, seasonal) for name, f in self.baselines.items()}
         return score(self.forecaster, dataset, origins, seasonal, self.multiples) | {
             "baselines": others
         }
 
-    def _read(
-        self, data: Data, reading: dict[str, Any], share_to_fit: float, notes: list[str]
-    ) -> tuple[Dataset, np.ndarray, np.ndarray]:
-        """`reading` may give another encoding, decimal, time_format or timezone than the run's."""
-        config = dataclasses.replace(self.config, **reading)
-        return replay(config, self.fitted, read(config, data), share_to_fit, notes)
+    def _reading(self, given: dict[str, Any]) -> ForecastConfig:
+        return self.config.replaced({"decimal": None} | given)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from seqjax.data.sources import named_set
-from seqjax.data.tables import Table, plain_name
-from seqjax.data.time_columns import date_part, find_time_columns, holds_clock, holds_dates
+from seqjax.data.tables.table import Table, plain_name
+from seqjax.data.times.columns import date_part, find_time_columns, holds_clock, holds_dates
 from seqjax.errors import UserError, listing
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.panel import Grid

@@ -8,7 +8,10 @@ import numpy as np
 class Scale(NamedTuple):
     """Each array has a row for each series."""
 
-    # Values outside these are wild.
+    # Of the training values.
+    minimum: np.ndarray
+    maximum: np.ndarray
+    # The fences. Values outside them are outliers.
     low: np.ndarray
     high: np.ndarray
     # Of the values as they are, for the scaled scores.
@@ -35,6 +38,13 @@ class Groups(NamedTuple):
     def mean(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.of, values, self.size) / np.maximum(self.counts(), 1)
 
+    def extremes(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest value of each group, or NaN."""
+        least, greatest = np.full((2, self.size), np.nan)
+        np.fmin.at(least, self.of, values)
+        np.fmax.at(greatest, self.of, values)
+        return least, greatest
+
     def sorted(self, values: np.ndarray) -> np.ndarray:
         """By group, and then by value. Two plain sorts take a third of the time of `lexsort`."""
         order = np.argsort(values)
@@ -54,7 +64,7 @@ class Groups(NamedTuple):
 
 
 def fences(values: np.ndarray, series: Groups) -> tuple[np.ndarray, np.ndarray]:
-    """A value is wild 3 ranges beyond its series less the outermost 0.1% at each end, or 20 ranges
+    """An outlier is 3 ranges beyond its series less the outermost 0.1% at each end, or 20 ranges
     beyond it less the outermost five. The second catches a few absurd values in a short series."""
     stride = max(len(values) // (100_000 * series.size), 1)
     values, series = values[::stride], Groups(series.of[::stride], series.size)

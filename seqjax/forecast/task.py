@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from seqjax.data.batching import shuffled_batches
 from seqjax.data.blocks import in_background
 from seqjax.data.memory import release_memory
-from seqjax.data.writing import write_csv
+from seqjax.data.tables.writing import write_table
 from seqjax.errors import UserError
 from seqjax.files import write_json
 from seqjax.forecast import fitted, summary
@@ -72,6 +73,8 @@ def train(problem: Problem, folder: Path) -> Outcome:
     if config.refit:
         forecaster = _refit(problem, ridge, position.best_epoch, folder / "refit")
     _write_forecast(problem, forecaster, multiples, folder)
+    if (folder / "forecast.csv").exists():
+        figures.insert(0, summary.future_figure(dataset, forecaster, multiples))
     return Outcome(
         scores=scores,
         baselines=baselines,
@@ -80,7 +83,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
         scored_on=problem.scored_on,
         parameters=parameters,
         position=position,
-        shown=[summary.future_figure(dataset, forecaster, multiples), *figures],
+        shown=figures,
     )
 
 
@@ -176,9 +179,8 @@ def _write_forecast(
 ) -> None:
     notes: list[str] = []
     try:
-        write_csv(
-            folder / "forecast.csv", future_table(forecaster, problem.dataset, multiples, notes)
-        )
+        table = future_table(forecaster, problem.dataset, multiples, notes, pd.DataFrame())
+        write_table(folder / "forecast.csv", table)
     except UserError as error:
         note(f"No forecast.csv yet. {error} Then run: seqjax predict {folder} --data=FILE")
     if notes:

@@ -10,7 +10,6 @@ import pandas as pd
 from seqjax.data.buckets import prediction_groups
 from seqjax.data.ragged import Ragged
 from seqjax.data.splits import FLATTERING, SEEN, load_seen
-from seqjax.data.texts import read_texts
 from seqjax.errors import UserError
 from seqjax.layers.decoding import Sampling
 from seqjax.lm.config import LmConfig, SamplingConfig
@@ -61,17 +60,16 @@ class Predictor:
     def __init__(self, config: LmConfig, folder: Path) -> None:
         params = checkpoints.best_weights(folder)
         self.config, self.folder, self.codec = config, folder, Codec.load(folder)
+        self.text_columns = config.text
         self.applied = Applied.of(LanguageModel(config, len(self.codec)), params, config.precision)
 
-    def predict(self, data: Any, **options: Any) -> pd.DataFrame | str:
-        """A continuation for each prompt in `data`. Or `prompt`, continued, as one text."""
+    def predict(self, prompts: list[str] | None, **options: Any) -> pd.DataFrame | str:
+        """A continuation for each of `prompts`. Or `prompt`, continued, as one text."""
         how = SamplingConfig(**{n: options.pop(n) for n in SamplingConfig.names() if n in options})
-        if data is None:
+        if prompts is None:
             return how.prompt + continuations(self.applied, self.codec, [how.prompt], how)[0]
         if how.prompt:
             raise UserError("Give --prompt or --data, not both.")
-        config = self._reading(options)
-        prompts = read_texts(data, config.encoding, config.text, self.config.text)
         written = continuations(self.applied, self.codec, prompts, how) if prompts else []
         return pd.DataFrame({"prompt": prompts, "continuation": written})
 

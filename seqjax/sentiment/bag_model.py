@@ -7,19 +7,20 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
-from scipy import sparse
 
 from seqjax.data import buckets
+from seqjax.data.blocks import in_blocks
 from seqjax.draws import Keys
 from seqjax.layers.basic import Dense, Dropout
 from seqjax.scan.inputs import Lookup
 from seqjax.sentiment.config import SentimentConfig
+from seqjax.sentiment.features import Features
 from seqjax.sentiment.scores import summed_loss
 from seqjax.training import devices
 from seqjax.training.applied import Applied
 from seqjax.training.feeding import Bucket, Shared, filled_up
 
-_TEXTS_A_CALL = 4096
+_TEXTS_A_CALL, _ENTRIES_A_BLOCK = 4096, 1 << 19
 
 
 class Batch(NamedTuple):
@@ -49,32 +50,38 @@ class BagModel(nnx.Module):
     def loss(self, shared: Shared, batch: Batch, keys: Array) -> tuple[Array, Array]:
         kept = self.word_dropout.mask(shared.key[None], (len(self.table[...]), 1))
         table = self.table[...] if kept is None else self.table[...] * kept[0]
-        entries = (batch.values[..., None] * Lookup(table, batch.ids).rows())[0]
+        entries = (batch.values[..., None] * Lookup(table, batch.ids.astype(int)).rows())[0]
         sums = jnp.zeros((len(keys), table.shape[1]))
-        sums = sums.at[batch.texts[0]].add(entries, mode="promise_in_bounds")
+        sums = sums.at[batch.texts[0].astype(int)].add(entries, mode="promise_in_bounds")
         return summed_loss(self(sums, keys), batch.labels)
 
-    def logits(self, params: Any, features: sparse.csr_array) -> np.ndarray:
+    def logits(self, params: Any, features: Features, pretrained: None = None) -> np.ndarray:
         applied = Applied.of(self, params)
         sums = features @ np.asarray(applied.model().table[...])
         return applied(sums, _TEXTS_A_CALL)
 
     def buckets(
-        self, features: sparse.csr_array, labels: np.ndarray, config: SentimentConfig
+        self, features: Features, labels: np.ndarray, config: SentimentConfig
     ) -> list[Bucket]:
         (group,) = buckets.training_groups(np.zeros(len(labels)), config.batch_size or 1, 0)
         examples, real = filled_up(group.examples)
         shares = np.where(real, examples, -1).reshape(-1, examples.shape[1] // devices.mesh().size)
-        entries = features[shares[shares >= 0]]
-        sizes = np.where(shares >= 0, np.diff(features.indptr)[shares], 0)
-        filled = np.arange(sizes.sum(1).max() + 1) < sizes.sum(1, keepdims=True)
-        owners = np.repeat(np.indices(shares.shape, np.int32)[1].ravel(), sizes.ravel())
+        sizes = np.where(shares >= 0, features.lengths[shares], 0)
+        kinds = (
+            np.min_scalar_type(len(features.bags)),
+            np.float32,
+            np.min_scalar_type(sizes.shape[1]),
+        )
+        arrays = [devices.aligned_empty((len(sizes), sizes.sum(1).max() + 1), k) for k in kinds]
 
-        def laid_out(values: np.ndarray) -> np.ndarray:
-            array = devices.aligned_empty(filled.shape, values.dtype)
-            array[~filled], array[filled] = 0, values
-            return array.reshape(len(examples), devices.mesh().size, -1)
+        def fill(some: slice) -> None:
+            entries = features[shares[some][shares[some] >= 0]].matrix()
+            owners = np.repeat(np.indices(sizes[some].shape)[1].ravel(), sizes[some].ravel())
+            filled = np.arange(arrays[0].shape[1]) < sizes[some].sum(1, keepdims=True)
+            for array, values in zip(arrays, (entries.indices, entries.data, owners), strict=True):
+                array[some][~filled], array[some][filled] = 0, values
 
-        used, ids = buckets.rows_in_use(laid_out(entries.indices), features.shape[1])
-        known = np.where(real, labels[examples], -1)
-        return [Bucket(Batch(known, ids, laid_out(entries.data), laid_out(owners)), used)]
+        list(in_blocks(fill, sizes.sum(1), _ENTRIES_A_BLOCK))
+        ids, values, texts = (a.reshape(len(examples), devices.mesh().size, -1) for a in arrays)
+        used = buckets.rows_in_use(ids, len(features.bags))
+        return [Bucket(Batch(np.where(real, labels[examples], -1), ids, values, texts), used)]

@@ -4,19 +4,22 @@ Their settings are fixed, so that they are the same in every run on the same spl
 """
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from scipy import linalg, optimize, sparse, special
 
+from seqjax.data.memory import release_memory
 from seqjax.files import read_json, replacing, write_json
 from seqjax.sentiment.config import SentimentConfig
-from seqjax.sentiment.corpus import Corpus, Texts
-from seqjax.sentiment.features import Bags, default_char_ngrams
+from seqjax.sentiment.corpus import Corpus
+from seqjax.sentiment.features import Bags, Features, default_char_ngrams, most_ngrams
 
 _SETTINGS = SentimentConfig(weighting="log_tfidf", vocab_size=20_000).with_model_defaults()
 # scikit-learn's C.
 _TRUST = 5.0
+_MOST_NGRAMS, _MOST_WEIGHTS = 20_000, 4_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,16 +30,21 @@ class Baselines:
     priors: np.ndarray
 
     @classmethod
-    def fit(cls, corpus: Corpus) -> tuple["Baselines", dict[str, np.ndarray]]:
-        """Also returns each baseline's logits for all the corpus."""
+    def fit(cls, corpus: Corpus) -> tuple["Baselines", Features]:
+        """Also returns the features of all the corpus."""
         settings = _SETTINGS.filled(char_ngrams=default_char_ngrams(_SETTINGS, corpus))
-        (bags, matrix), train = Bags.fit(settings, corpus), corpus.split["train"]
-        weights = logistic_regression(matrix[train], corpus.labels[train], corpus.classes)
-        fitted = cls(bags, weights, np.bincount(corpus.labels[train]) / len(train))
-        return fitted, fitted._logits(matrix)
+        most = most_ngrams(_MOST_NGRAMS, corpus.classes, _MOST_WEIGHTS)
+        (bags, features), train = Bags.fit(settings, corpus, most), corpus.split["train"]
+        release_memory()
+        blocks = list(features[train].blocks(lambda matrix: matrix))
+        weights = logistic_regression(blocks, corpus.labels[train], corpus.classes)
+        return cls(bags, weights, np.bincount(corpus.labels[train]) / len(train)), features
 
-    def logits(self, texts: Texts) -> dict[str, np.ndarray]:
-        return self._logits(self.bags(texts))
+    def logits(self, features: Features) -> dict[str, np.ndarray]:
+        return {
+            "majority": np.tile(np.log(self.priors), (len(features.rows), 1)),
+            "linear": features @ self.weights[:-1] + self.weights[-1],
+        }
 
     def save(self, folder: Path) -> None:
         self.bags.save(folder)
@@ -53,27 +61,30 @@ class Baselines:
         with np.load(folder / "weights.npz") as arrays:
             return cls(bags, arrays["weights"], arrays["priors"])
 
-    def _logits(self, matrix: sparse.csr_array) -> dict[str, np.ndarray]:
-        return {
-            "majority": np.tile(np.log(self.priors), (matrix.shape[0], 1)),
-            "linear": matrix @ self.weights[:-1] + self.weights[-1],
-        }
 
-
-def logistic_regression(features: sparse.csr_array, labels: np.ndarray, classes: int) -> np.ndarray:
-    """Multinomial, by L-BFGS, with a penalty on all but the bias."""
+def logistic_regression(
+    blocks: Sequence[sparse.csr_array], labels: np.ndarray, classes: int
+) -> np.ndarray:
+    """Multinomial, by L-BFGS, with a penalty on all but the bias. `blocks` are runs of rows."""
     # Logits that sum to zero need one column less, which halves the work for two classes.
     basis = linalg.helmert(classes).astype(np.float32)
-    wanted = np.eye(classes, dtype=np.float32)[labels]
+    by_block = np.split(labels, np.cumsum([block.shape[0] for block in blocks]))
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(-1, classes - 1).astype(np.float32)
-        log_odds = special.log_softmax((features @ weights[:-1] + weights[-1]) @ basis, axis=1)
-        error = (np.exp(log_odds) - wanted) @ basis.T
-        slope = np.vstack([features.T @ error + weights[:-1] / _TRUST, error.sum(0)])
-        penalty = np.square(weights[:-1]).sum(dtype=float) / (2 * _TRUST)
-        return penalty - (wanted * log_odds).sum(dtype=float), slope.ravel().astype(float)
+        total, gradient = np.square(weights[:-1]).sum(dtype=float) / (2 * _TRUST), weights / _TRUST
+        gradient[-1] = 0
+        for block, wanted in zip(blocks, by_block, strict=False):
+            logits, rows = (block @ weights[:-1] + weights[-1]) @ basis, np.arange(len(wanted))
+            log_chances = special.log_softmax(logits, axis=1)
+            total -= log_chances[rows, wanted].sum(dtype=float)
+            error = np.exp(log_chances) @ basis.T - basis.T[wanted]
+            gradient[:-1] += block.T @ error
+            gradient[-1] += error.sum(0)
+        return total, gradient.ravel().astype(float)
 
-    start, options = np.zeros((features.shape[1] + 1) * len(basis)), {"ftol": 1e-4, "maxiter": 100}
+    start = np.zeros((blocks[0].shape[1] + 1) * len(basis))
+    # Each correction that L-BFGS remembers takes two copies of the weights.
+    options = {"ftol": 1e-4, "maxiter": 100, "maxcor": 10 if start.size < 10**6 else 4}
     found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
     return found.x.reshape(-1, classes - 1).astype(np.float32) @ basis

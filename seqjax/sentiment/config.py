@@ -81,7 +81,8 @@ class ClassifierConfig(Settings):
 
     hidden: int | None = setting(
         None,
-        "Units in a layer, or filters of each width; 64. For bow and mean 0, which is linear.",
+        "Units in a layer, or filters of each width; 64. For mean, and for bow with up to 64 "
+        "classes, 0, which is linear.",
         at_least=0,
         at_most=16_384,
     )
@@ -121,6 +122,9 @@ class SentimentConfig(
 ):
     data: str = setting("", "A table, a folder for each class, imdb, wisesight or tfds:NAME.")
     model: str = setting("bow", f"{', '.join(MODELS)}, or your own cell as FILE.py:NAME.")
+    min_count: int | None = setting(  # type: ignore[assignment]
+        None, "Leave out what training texts have less often; 2, or 1 with --vectors.", at_least=1
+    )
 
     def check(self) -> None:
         super().check()
@@ -145,4 +149,5 @@ class SentimentConfig(
         return unused | dict.fromkeys(foreign, f"--model={self.model}")
 
     def with_model_defaults(self) -> Self:
-        return self.filled(**_DEFAULTS.get("cell" if is_cell(self.model) else self.model, {}))
+        defaults = _DEFAULTS.get("cell" if is_cell(self.model) else self.model, {})
+        return self.filled(min_count=1 if self.vectors else 2, **defaults)

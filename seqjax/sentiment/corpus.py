@@ -11,7 +11,7 @@ from jaxtyping import Int
 
 from seqjax.data.config import PARTS
 from seqjax.data.splits import Keys, Split, split_parts
-from seqjax.data.tables import merge_spellings, plain_label
+from seqjax.data.tables.table import merge_spellings, plain_label
 from seqjax.errors import UserError, listing
 from seqjax.sentiment.config import SentimentConfig
 from seqjax.sentiment.reading import MOST_CLASSES, Labelled

@@ -17,9 +17,11 @@ from seqjax.sentiment.reading import Labelled, read_held_out, read_parts
 from seqjax.terminal import count
 from seqjax.text.embedding import Pretrained, pretrained
 from seqjax.text.vector_files import vector_file
+from seqjax.text.vocabulary import RESERVED
 from seqjax.training.room import require_room, stack_size
 
 _EMBEDDING, _WIDEST_ONE_HOT = 128, 4000
+_MOST_NGRAMS, _MOST_WEIGHTS, _NARROW = 500_000, 6_000_000, 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +52,10 @@ def read(
 
 
 def prepare(config: SentimentConfig, parts: dict[str, Labelled]) -> Problem:
-    corpus, config = make_corpus(parts, config), config.with_model_defaults()
+    corpus = make_corpus(parts, config)
+    if config.model == "bow" and corpus.classes > _NARROW:
+        config = config.filled(hidden=_NARROW)  # Fewer weights than a column for each class.
+    config = config.with_model_defaults()
     # The corpus as it is split stands for all three files.
     hashes = {"data": corpus.digest(*PARTS)}
     hashes["vectors"] = digest(vector_file(config.vectors)) if config.vectors else ""
@@ -80,29 +85,41 @@ def prepare(config: SentimentConfig, parts: dict[str, Labelled]) -> Problem:
 def _with_bags(problem: Problem) -> Problem:
     config, corpus = problem.config, problem.corpus
     config = config.filled(char_ngrams=features.default_char_ngrams(config, corpus))
-    bags, matrix = Bags.fit(config, corpus)
+    most = features.most_ngrams(_MOST_NGRAMS, config.hidden or corpus.classes, _MOST_WEIGHTS)
+    bags, inputs = Bags.fit(config, corpus, config.vocab_size or most)
     sizes = [f"{len(view.ngrams):,} n-grams of {name}" for name, view in bags.views.items()]
     problem.notes.append(f"Features: {' and '.join(sizes)}, as {config.weighting}.")
-    if "tokens" in bags.views:
-        problem.notes.extend(_on_truncation(bags.views["tokens"].sequences, corpus))
-    return dataclasses.replace(problem, config=config, features=bags, inputs=matrix)
+    problem.notes.extend(_on_truncation(next(iter(bags.views.values())).sequences, corpus))
+    return dataclasses.replace(problem, config=config, features=bags, inputs=inputs)
 
 
 def _with_sequences(problem: Problem) -> Problem:
     config, corpus, start = problem.config, problem.corpus, None
     sequences = Sequences.fit(config, corpus)
-    inputs = sequences(corpus.texts)
     problem.notes.append(f"Vocabulary: {len(sequences):,} {config.tokenizer}.")
     problem.notes.extend(_on_truncation(sequences, corpus))
     if config.vectors:
-        used = inputs[corpus.split["train"]].values
-        start = pretrained(config.vectors, sequences.vocabulary, config.embedding)
-        problem.notes.append(start.coverage(used))
+        start = pretrained(
+            config.vectors, sequences.vocabulary, config.embedding, config.lowercase, config.freeze
+        )
+        sequences = sequences.extended(start)
+        problem.notes.append(
+            _coverage(start, sequences(corpus.texts)[corpus.split["valid"]].values)
+        )
     config = config.filled(embedding=start.matrix.shape[1] if start else _EMBEDDING)
     if config.embedding == 0 and len(sequences) > _WIDEST_ONE_HOT:
         raise UserError(f"One-hot inputs need a --vocab_size of at most {_WIDEST_ONE_HOT:,}.")
     return dataclasses.replace(
-        problem, config=config, features=sequences, inputs=inputs, start=start
+        problem, config=config, features=sequences, inputs=sequences(corpus.texts), start=start
+    )
+
+
+def _coverage(start: Pretrained, valid_ids: np.ndarray) -> str:
+    covered = np.append(start.covered, np.ones(len(start.others.words), bool))
+    return (
+        f"The vectors cover {start.covered.sum():,} of {len(start.covered) - len(RESERVED):,} "
+        f"words in training, and {covered[valid_ids].mean():.1%} of the validation tokens. The run "
+        f"keeps {len(start.others.words):,} more for new texts."
     )
 
 
@@ -131,4 +148,6 @@ def _described(corpus: Corpus, found: Labelled) -> list[str]:
 
 def _on_truncation(sequences: Sequences, corpus: Corpus) -> list[str]:
     cut = (corpus.texts.tokens(sequences.tokenizer).codes.lengths > sequences.longest).sum()
-    return [f"{count(cut, 'text')} cut at --max_length={sequences.longest}."] * bool(cut)
+    return [f"{count(cut, 'text')} cut at {sequences.longest:,} tokens, by --max_length."] * bool(
+        cut
+    )

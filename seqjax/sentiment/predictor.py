@@ -10,7 +10,6 @@ import pandas as pd
 from scipy import special
 
 from seqjax.data.splits import unseen
-from seqjax.data.texts import read_texts
 from seqjax.files import read_json
 from seqjax.sentiment.bag_model import BagModel
 from seqjax.sentiment.baselines import Baselines
@@ -21,6 +20,7 @@ from seqjax.sentiment.reading import Labelled, read_held_out
 from seqjax.sentiment.scores import score
 from seqjax.sentiment.sequence_model import SequenceModel
 from seqjax.terminal import count, note, note_all
+from seqjax.text.vocabulary import warn_of_unknown
 from seqjax.training import checkpoints
 
 
@@ -43,22 +43,24 @@ class Predictor:
     def __init__(self, config: SentimentConfig, folder: Path) -> None:
         self.config, self.folder = config, folder
         calibration = folder / "calibration.json"
-        is_ready = config.model in BASELINES and calibration.exists()
+        self.is_baseline = config.model in BASELINES
+        is_ready = self.is_baseline and calibration.exists()
         params = None if is_ready else checkpoints.best_weights(folder)
         self.temperature = read_json(calibration)["temperature"] if calibration.exists() else 1
         self.labels = read_json(folder / "labels.json")
         self.classes: list[str] = self.labels["classes"]
+        self.text_columns = self.labels["text"]
         if params:
             kind: Any = Bags if config.model == "bow" else Sequences
             self.features = kind.load(folder / "features", config)
             self.params = params
             self.model = model_class(config)(config, len(self.features), len(self.classes))
 
-    def predict(self, data: Any, **reading: Any) -> pd.DataFrame:
+    def predict(self, texts: list[str]) -> pd.DataFrame:
         """A row for each text: its label, then each class's probability."""
-        config = self._reading(reading)
-        texts = read_texts(data, config.encoding, config.text, self.labels["text"])
-        logits = self._logits(Texts(texts)) if texts else np.zeros((0, len(self.classes)))
+        given, features = Texts(texts), self._baselines.bags if self.is_baseline else self.features
+        logits = self._logits(given) if texts else np.zeros((0, len(self.classes)))
+        warn_of_unknown(texts, features.knows(given), "label")
         names = [f"{name} " if name == "label" else name for name in self.classes]
         table = pd.DataFrame(special.softmax(logits.astype(float), axis=1).round(6), columns=names)
         table.insert(0, "label", _as_given(self.classes)[logits.argmax(1)])
@@ -77,7 +79,7 @@ class Predictor:
         notes += unseen_classes(labels, names, len(self.classes), "this data")
         note_all(notes)
         fitted = (self.folder / "baselines/settings.json").exists()
-        others = self._baselines.logits(texts) if fitted else {}
+        others = self._baselines.logits(self._baselines.bags(texts)) if fitted else {}
         baselines = {name: score(logits, labels) for name, logits in others.items()}
         return score(self._logits(texts), labels) | {"baselines": baselines}
 
@@ -86,9 +88,11 @@ class Predictor:
         return Baselines.load(self.folder / "baselines")
 
     def _logits(self, texts: Texts) -> np.ndarray:
-        if self.config.model in BASELINES:
-            return self._baselines.logits(texts)[self.config.model] / self.temperature
-        return self.model.logits(self.params, self.features(texts)) / self.temperature
+        if self.is_baseline:
+            logits = self._baselines.logits(self._baselines.bags(texts))[self.config.model]
+        else:
+            logits = self.model.logits(self.params, self.features(texts), self.features.pretrained)
+        return logits / self.temperature
 
     def _reading(self, given: dict[str, Any]) -> SentimentConfig:
         """Another file may name its columns otherwise, so the run's are only a first guess."""

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from seqjax.data import catalogue
 from seqjax.data.config import SPLIT_NAMES, part_named
 from seqjax.data.opening import read_text
-from seqjax.data.reading import as_frame, read_table
 from seqjax.data.sources import files_in, locate, visible
 from seqjax.data.splits import held_out_part
-from seqjax.data.tables import Table, plain_label, plain_name
+from seqjax.data.tables.reading import as_frame, read_table
+from seqjax.data.tables.table import Table, plain_label, plain_name
 from seqjax.data.texts import column_texts, is_table, text_columns
 from seqjax.errors import UserError, listing
+from seqjax.sentiment import catalogue
 from seqjax.sentiment.config import SentimentConfig
 from seqjax.terminal import count
 

@@ -20,7 +20,7 @@ from seqjax.layers.recurrent import Recurrent
 from seqjax.scan.inputs import Lookup
 from seqjax.sentiment.config import SentimentConfig
 from seqjax.sentiment.scores import summed_loss
-from seqjax.text.embedding import Pretrained
+from seqjax.text.embedding import SPREAD, Pretrained, expanded
 from seqjax.text.vocabulary import PADDING, UNKNOWN
 from seqjax.training.applied import Applied, Skeleton
 from seqjax.training.feeding import Bucket, Shared, filled_up
@@ -28,8 +28,6 @@ from seqjax.training.feeding import Bucket, Shared, filled_up
 _TOKENS_A_CALL = 1 << 14
 # Rows times units. Their products take up to four numbers each.
 _MOST_SETTLED = 1 << 24
-# The size of a new table's numbers. Against larger ones, the optimizer's steps would be lost.
-_SPREAD = 0.05
 # Padding that takes as long to train on as another shape takes to compile.
 _WORTH_A_SHAPE = 1_000_000
 
@@ -80,10 +78,9 @@ class SequenceModel(nnx.Module):
         self, config: SentimentConfig, rows: int, classes: int, start: Pretrained | None = None
     ) -> None:
         rng, width = np.random.default_rng(config.seed), config.embedding or rows
-        table = rng.uniform(-_SPREAD, _SPREAD, (rows, width)) if config.embedding else np.eye(rows)
+        table = rng.uniform(-SPREAD, SPREAD, (rows, width)) if config.embedding else np.eye(rows)
         if start:
-            vectors = start.matrix if config.freeze else start.scaled_to(_SPREAD)
-            table = np.where(start.covered[:, None], vectors, table)
+            table = np.where(start.covered[:, None], start.matrix, table)
         self.table = nnx.Param(table.astype(np.float32))
         encoder: Any = {"mean": Mean, "cnn": Convolution}.get(config.model, Cells)
         self.encoder = encoder(width, config, rng)
@@ -104,7 +101,14 @@ class SequenceModel(nnx.Module):
     def loss(self, shared: Shared, batch: Batch, keys: Array) -> tuple[Array, Array]:
         return summed_loss(self(batch.ids, keys, shared.key), batch.labels)
 
-    def logits(self, params: Any, ids: Ragged) -> np.ndarray:
+    def logits(self, params: Any, ids: Ragged, pretrained: np.ndarray | None = None) -> np.ndarray:
+        """`pretrained` has vectors for ids past the table too."""
+        if pretrained is not None:
+            is_table = (param is self.table.get_value() for param in Skeleton.split(self)[1])
+            params = [
+                expanded(p, pretrained) if yes else p
+                for p, yes in zip(params, is_table, strict=True)
+            ]
         applied, logits = self._applied(params, len(ids.values)), np.empty((len(ids), self.classes))
         for width, rows in buckets.prediction_groups(ids.lengths, _WORTH_A_SHAPE / 2):
             logits[rows] = applied(ids[rows].padded(width), max(_TOKENS_A_CALL // width, 1))
@@ -113,7 +117,8 @@ class SequenceModel(nnx.Module):
     def _applied(self, params: Any, tokens: int) -> Applied:
         """Where the tokens far outnumber the table's rows, each row is multiplied only once."""
         skeleton, _, rates = Skeleton.split(self)
-        model, rows = skeleton.merge(params, rates), len(self.table[...])
+        model = skeleton.merge(params, rates)
+        rows = len(model.table[...])
         fits = rows * model.encoder.width <= _MOST_SETTLED
         if isinstance(model.encoder, Cells) and tokens > 10 * rows and fits:
             model.encoder.stack.settle_on(model.table[...])
@@ -123,6 +128,7 @@ class SequenceModel(nnx.Module):
         worth, made = _WORTH_A_SHAPE / (config.epochs or 1), []
         for group in buckets.training_groups(ids.lengths, config.batch_size or 1, worth):
             texts, real = filled_up(group.examples)
-            used, local = buckets.rows_in_use(ids.batches(texts, group.width), len(self.table[...]))
+            local = ids.batches(texts, group.width)
+            used = buckets.rows_in_use(local, len(self.table[...]))
             made.append(Bucket(Batch(np.where(real, labels[texts], -1), local), used))
         return made

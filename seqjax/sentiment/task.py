@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from seqjax.data.blocks import in_background
+from seqjax.data.memory import release_memory
 from seqjax.data.splits import SEEN, keys_seen, save_seen
 from seqjax.files import write_json
 from seqjax.report.outcome import HELD_OUT, Outcome
@@ -16,6 +17,7 @@ from seqjax.sentiment.data import Problem, prepare, read
 from seqjax.sentiment.predictor import Predictor, model_class
 from seqjax.sentiment.scores import score, temperature
 from seqjax.terminal import note
+from seqjax.text.vocabulary import UNKNOWN
 from seqjax.training.applied import Skeleton
 from seqjax.training.checkpoints import Position
 from seqjax.training.descent import start_descent
@@ -25,6 +27,8 @@ from seqjax.training.rows import Table
 
 __all__ = ["FILES", "Predictor", "prepare", "read", "train"]
 
+# Characters times classes. Past this, the baselines and the network take turns, to spare memory.
+_LARGE = 40_000_000
 FILES = ("labels.json", SEEN, "features", "baselines", "calibration.json")
 
 
@@ -36,6 +40,9 @@ def train(problem: Problem, folder: Path) -> Outcome:
     save_seen(folder, keys_seen(corpus.keys, corpus.split))
     # The baselines need no device, so they are fitted while the network compiles.
     with in_background(_baselines, corpus, folder / "baselines") as fitting:
+        if sum(map(len, corpus.texts.texts)) * corpus.classes > _LARGE:
+            fitting.result()
+            release_memory()
         network = _fit(problem, folder) if problem.features else None
         baselines, size = fitting.result()
     logits, parameters, position = network or (
@@ -63,10 +70,10 @@ def train(problem: Problem, folder: Path) -> Outcome:
 
 
 def _baselines(corpus: Corpus, folder: Path) -> tuple[dict[str, dict[str, np.ndarray]], int]:
-    fitted, logits = Baselines.fit(corpus)
+    fitted, features = Baselines.fit(corpus)
     fitted.save(folder)
-    by_part = {p: {name: x[corpus.split[p]] for name, x in logits.items()} for p in HELD_OUT}
-    return by_part, fitted.weights.size
+    corpus.views.clear()
+    return {p: fitted.logits(features[corpus.split[p]]) for p in HELD_OUT}, fitted.weights.size
 
 
 def _fit(problem: Problem, folder: Path) -> tuple[dict[str, np.ndarray], int, Position]:
@@ -81,16 +88,22 @@ def _fit(problem: Problem, folder: Path) -> tuple[dict[str, np.ndarray], int, Po
     parameters = sum(param.size for param in params) - frozen * table.size
     note(f"Model: {config.model}; {parameters:,} parameters to train.")
 
-    data = model.buckets(inputs["train"], corpus.labels[split["train"]], config)
+    vectors, train = problem.features.pretrained, inputs["train"]
+    if vectors is not None:  # Words past --vocab_size have no row to train.
+        train = train.with_values(np.where(train.values < len(table), train.values, UNKNOWN))
+    data = model.buckets(train, corpus.labels[split["train"]], config)
+    release_memory()
     place = next(place for place, param in enumerate(params) if param is table)
     rows = Table(place, "none" if frozen else "used" if config.sparse_updates else "all")
     descent, state, constants = start_descent(model, type(model).loss, data, config, rows)
 
     def validate(weights: Any) -> dict[str, float]:
-        scores = score(model.logits(weights, inputs["valid"]), corpus.labels[split["valid"]])
+        scores = score(
+            model.logits(weights, inputs["valid"], vectors), corpus.labels[split["valid"]]
+        )
         return {name: scores[name] for name in ("accuracy", "loss")}
 
     plan = bucket_plan(data, config)
     end = fit(Job.of(config, descent, state, constants, plan, validate), folder)
-    logits = {part: model.logits(end.best, inputs[part]) for part in HELD_OUT}
+    logits = {part: model.logits(end.best, inputs[part], vectors) for part in HELD_OUT}
     return logits, parameters, end.position

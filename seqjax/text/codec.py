@@ -39,6 +39,9 @@ class Codec:
     def encode(self, lines: Sequence[str]) -> Ragged:
         return self.vocabulary.encode(self.tokenizer(lines))
 
+    def knows(self, lines: Sequence[str]) -> np.ndarray:
+        return self.vocabulary.knows(self.tokenizer(lines))
+
     def decode(self, ids: Iterable[int]) -> str:
         return self.tokenizer.join(self.spelled(ids))
 

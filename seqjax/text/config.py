@@ -22,6 +22,9 @@ class TextConfig(Settings):
         None, "The most entries in the vocabulary.", at_least=3, at_most=10**8
     )
     min_count: int = setting(2, "Leave out what training texts have less often.", at_least=1)
+    tokenizer_version: int = setting(
+        2, "1 cuts text as release 0.1.0 did, to match a run made then.", at_least=1, at_most=2
+    )
 
     def unused(self) -> dict[str, str]:
         whole = {"strip_punctuation": "--tokenizer=spaces"} if self.tokenizer == "spaces" else {}

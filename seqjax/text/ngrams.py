@@ -18,7 +18,29 @@ from seqjax.data.ragged import Ragged
 from seqjax.text.vocabulary import RESERVED, UNKNOWN
 
 _SHIFT = 32
-_TOKENS_A_BLOCK = 1 << 20
+_TOKENS_A_BLOCK = 1 << 18
+
+
+@dataclasses.dataclass(frozen=True)
+class Counts:
+    """How often each text has each n-gram. Small integer types make it a third of a matrix."""
+
+    ngrams: Ragged
+    times: np.ndarray
+    columns: int
+
+    def matrix(self, rows: np.ndarray) -> sparse.csr_array:
+        ngrams, times = self.ngrams[rows], self.ngrams.with_values(self.times)[rows].values
+        parts = times.astype(np.float32), ngrams.values.astype(np.int32), ngrams.offsets.astype("i")
+        return sparse.csr_array(parts, shape=(len(ngrams), self.columns))
+
+    def texts_with(self, rows: np.ndarray) -> Int[np.ndarray, " ngram"]:
+        """How many of these texts have each n-gram."""
+
+        def in_block(block: slice) -> np.ndarray:
+            return np.bincount(self.ngrams[rows[block]].values, minlength=self.columns)
+
+        return sum(in_blocks(in_block, self.ngrams.lengths[rows], 4 * _TOKENS_A_BLOCK), np.zeros(1))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,16 +51,23 @@ class Ngrams:
     @classmethod
     def fit(cls, ids: Ragged, longest: int, most: int, min_count: int) -> "Ngrams":
         """The `most` commonest. In a tie the shorter wins. None holds an unknown token."""
-        found, counts, walk = [], list[np.ndarray](), _Walk(ids)
+        found, counts = list[np.ndarray](), list[np.ndarray]()
+        walks = list(in_blocks(lambda rows: _Walk(ids[rows]), ids.lengths, _TOKENS_A_BLOCK))
+
+        def count_next(one: slice) -> tuple[np.ndarray, np.ndarray]:
+            if found:
+                walks[one.start].advance(found[-1])
+            return np.unique_counts(walks[one.start].next_keys())
+
         for _ in range(longest):
-            keys, times = np.unique(walk.next_keys(), return_counts=True)
+            each, in_each = zip(*in_blocks(count_next, np.ones(len(walks), int), 1), strict=True)
+            keys, places = np.unique_inverse(np.concatenate(each))
+            times = np.bincount(places, np.concatenate(in_each))
             # No n-gram that is rarer than `most` shorter ones can be among the winners.
             rivals = np.sort(np.concatenate([[0], *counts]))
             kept = times >= max(min_count, rivals[-most] if len(rivals) > most else 0)
             found.append(keys[kept])
             counts.append(times[kept])
-            if len(found) < longest:
-                walk.advance(found[-1])
         won = np.zeros(sum(map(len, counts)), bool)
         won[np.argsort(-np.concatenate(counts), kind="stable")[:most]] = True
         chosen, places = [], np.zeros(1, np.int64)
@@ -53,22 +82,24 @@ class Ngrams:
     def __len__(self) -> int:
         return sum(map(len, self.keys))
 
-    def count(self, ids: Ragged) -> sparse.csr_array:
-        """A row for each text and a column for each n-gram."""
+    def count(self, ids: Ragged) -> Counts:
         blocks = in_blocks(lambda rows: self._count(ids[rows]), ids.lengths, _TOKENS_A_BLOCK)
-        return sparse.vstack(list(blocks), format="csr")
+        ngrams, times = zip(*blocks, strict=True)
+        return Counts(Ragged.stacked(ngrams), np.concatenate(times), len(self))
 
-    def _count(self, ids: Ragged) -> sparse.csr_array:
+    def _count(self, ids: Ragged) -> tuple[Ragged, np.ndarray]:
         cells, walk, first = [], _Walk(ids), 0
         rows = np.repeat(np.arange(len(ids)) << _SHIFT, ids.lengths + 1)
         for keys in self.keys:
             walk.advance(keys)
-            cells.append(rows[walk.ends] + (walk.places + first))
+            cells.append((rows + walk.places + first)[walk.places >= 0])
             first += len(keys)
         found, counts = np.unique(np.concatenate(cells), return_counts=True)
         starts = found.searchsorted(np.arange(len(ids) + 1) << _SHIFT)
-        parts = counts.astype(np.float32), found.astype(np.int32), starts.astype(np.int32)
-        return sparse.csr_array(parts, shape=(len(ids), len(self)))
+        ngrams = found.astype(np.int32).astype(np.min_scalar_type(len(self)))
+        return Ragged(ngrams, np.diff(starts)), counts.astype(
+            np.min_scalar_type(counts.max(initial=0))
+        )
 
     def spelled(self, tokens: Sequence[str], between: str = " ") -> list[str]:
         """The name of each column."""
@@ -90,20 +121,19 @@ def one_hot(ids: Int[np.ndarray, " token"], size: int) -> sparse.csr_array:
 
 
 class _Walk:
-    """The known n-grams of one length in some texts: where each ends, and which it is."""
+    """The known n-grams of one length in some texts: which one ends before each token, or -1."""
 
     def __init__(self, ids: Ragged) -> None:
         # An unknown token after each text keeps n-grams from crossing into the next.
         self.tokens = np.insert(ids.values, ids.offsets[1:], UNKNOWN)
-        self.ends = np.arange(-1, len(self.tokens) - 1, dtype=np.int32)
-        self.following, self.keys = self.tokens, self.tokens.astype(np.int64)
+        self.places = np.zeros(len(self.tokens), np.int32)
 
     def next_keys(self) -> np.ndarray:
-        return self.keys[self.following >= len(RESERVED)]
+        return self._keys()[(self.places >= 0) & (self.tokens >= len(RESERVED))]
 
     def advance(self, known: np.ndarray) -> None:
-        places = pc.index_in(self.keys, value_set=pa.array(known)).fill_null(-1).to_numpy()
-        found = places >= 0
-        self.ends, self.places = self.ends[found] + 1, places[found]
-        self.following = self.tokens[1:][self.ends]
-        self.keys = self.places.astype(np.int64) << _SHIFT | self.following
+        places = pc.index_in(self._keys(), value_set=pa.array(known)).fill_null(-1).to_numpy()
+        self.places = np.roll(places, 1)
+
+    def _keys(self) -> np.ndarray:
+        return self.places.astype(np.int64) << _SHIFT | self.tokens

@@ -16,6 +16,8 @@ _ENTITY = regex.compile(r"&#?\w+;")
 # Strict, so that "<3" and "a < b > c" stay.
 _TAG = r"</?[a-zA-Z][a-zA-Z0-9]*(\s[^<>]*=[^<>]*)?\s*/?>"
 _PUNCTUATION = regex.compile(r"\p{P}(?!\p{M})")
+EMOTICON = r"(?:[:;=]['-]?(?:\)+|\(+)|[:;]-?[dpDP]|:-?[/|]|\^[_.-]*\^|-_+-)(?![\p{Latin}\d/])"
+_PUNCTUATION_OR_EMOTICON = regex.compile(rf"({EMOTICON})|{_PUNCTUATION.pattern}")
 
 
 def normalised(text: str) -> str:
@@ -33,5 +35,7 @@ def without_entities(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
-def without_punctuation(text: str) -> str:
+def without_punctuation(text: str, keep_emoticons: bool) -> str:
+    if keep_emoticons:
+        return _PUNCTUATION_OR_EMOTICON.sub(lambda found: found[1] or " ", text)
     return _PUNCTUATION.sub(" ", text)

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from seqjax.data.blocks import in_blocks
 from seqjax.data.ragged import Ragged
-from seqjax.files import read_json, replacing, write_json
+from seqjax.files import explaining_damage, read_json, replacing, write_json
 from seqjax.text import standardise, words
 from seqjax.text.config import TextConfig
 
@@ -36,8 +36,8 @@ class Tokens(NamedTuple):
         return Tokens(self.codes[rows], self.distinct)
 
     def counts(self) -> dict[str, int]:
-        counts = np.bincount(self.codes.values, minlength=len(self.distinct)).tolist()
-        return {token: n for token, n in zip(self.distinct, counts, strict=True) if n}
+        codes, counts = (part.to_pylist() for part in pc.value_counts(self.codes.values).flatten())
+        return {self.distinct[code]: n for code, n in zip(codes, counts, strict=True)}
 
     def tolist(self) -> list[list[str]]:
         return [[self.distinct[code] for code in row] for row in self.codes.tolist()]
@@ -52,6 +52,7 @@ class Tokenizer:
     # For text that is to be written again: full-width forms and the like stay as they are, and
     # so does the spacing between characters.
     verbatim: bool = False
+    version: int = 2
     subwords: bytes = dataclasses.field(default=b"", repr=False)
 
     @classmethod
@@ -65,6 +66,7 @@ class Tokenizer:
             config.strip_punctuation,
             config.strip_html,
             verbatim,
+            config.tokenizer_version,
         )
         if config.tokenizer != "subwords":
             return plain
@@ -98,10 +100,12 @@ class Tokenizer:
 
     @classmethod
     def load(cls, folder: Path) -> "Tokenizer":
-        settings = read_json(folder / "tokenizer.json")
-        if settings["kind"] == "subwords":
-            settings["subwords"] = (folder / "subwords.model").read_bytes()
-        return cls(**settings)
+        with explaining_damage(folder):
+            settings = {"version": 1} | read_json(folder / "tokenizer.json")
+            if settings["kind"] == "subwords":
+                settings["subwords"] = (folder / "subwords.model").read_bytes()
+                _processor(settings["subwords"]).encode("")
+            return cls(**settings)
 
     def standardised(self, text: str) -> str:
         text = standardise.without_entities(text) if self.strip_html else text
@@ -110,7 +114,11 @@ class Tokenizer:
 
     def _spaced(self, text: str) -> str:
         text = self.standardised(text)
-        return standardise.without_punctuation(text) if self.strip_punctuation else text
+        return (
+            standardise.without_punctuation(text, self.version > 1)
+            if self.strip_punctuation
+            else text
+        )
 
     def _pieces(self, chunk: str) -> list[str]:
         if self.kind == "subwords":
@@ -119,7 +127,7 @@ class Tokenizer:
         chunk = chunk if chunk.isascii() and "&" not in chunk else self.standardised(chunk)
         if self.kind == "spaces":
             return chunk.split()
-        return words.words(chunk, punctuation=not self.strip_punctuation)
+        return words.words(chunk, not self.strip_punctuation, self.version, self.verbatim)
 
     def _without_tags(self, texts: Sequence[str]) -> pa.Array:
         array = pa.array(texts, pa.large_string())
@@ -152,7 +160,8 @@ class Tokenizer:
             texts = [" ".join(text.split()) for text in texts]
         points = np.frombuffer("".join(texts).encode("utf-32-le"), np.int32)
         found = pa.array(points).dictionary_encode()
-        codes = Ragged(found.indices.to_numpy(), np.array([len(text) for text in texts], np.int64))
+        indices = found.indices.to_numpy().astype(np.min_scalar_type(len(found.dictionary)))
+        codes = Ragged(indices, np.array([len(text) for text in texts], np.int64))
         return Tokens(codes, [chr(point) for point in found.dictionary.to_pylist()])
 
 

@@ -44,13 +44,14 @@ def vector_file(source: str | Path) -> Path:
     return path
 
 
-def read_vectors(source: str | Path, wanted: Container[str] | None = None) -> Vectors:
-    """Reads a file or a run. With `wanted`, only words whose lower case is in it take memory."""
-    path, words, parts = vector_file(source), [], []
+def read_vectors(source: str | Path, wanted: Container[str] = (), most: float = np.inf) -> Vectors:
+    """Reads a file or a run. Past `most` numbers, only words `wanted` in lower case are kept."""
+    path, words, parts = vector_file(source), list[str](), []
     try:
         with explaining(path.name, "UTF-8"), opened(path) as file:
             for some, matrix in _rows(file):
-                kept = [i for i, w in enumerate(some) if wanted is None or w.lower() in wanted]
+                room = most / matrix.shape[1] - len(words)
+                kept = [i for i, word in enumerate(some) if i < room or word.lower() in wanted]
                 words += [some[i] for i in kept]
                 parts.append(matrix[kept])
                 # word2vec's own tool may cut a long word inside a character, but seldom.

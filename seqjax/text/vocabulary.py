@@ -4,15 +4,20 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import regex
 
 from seqjax.data.ragged import Ragged
+from seqjax.errors import listing
 from seqjax.files import read_json, write_json
+from seqjax.terminal import count, note
 from seqjax.text.tokenizer import Tokens
 
 PADDING, UNKNOWN = 0, 1
 RESERVED = ("", "[UNK]")
+_TELLING = regex.compile(r"[^\s\p{P}▁]|\p{P}\p{P}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,9 +44,14 @@ class Vocabulary:
     def ids(self) -> dict[str, int]:
         return {token: index for index, token in enumerate(self.known, len(RESERVED))}
 
-    def encode(self, tokens: Tokens) -> Ragged:
-        table = np.array([self.ids.get(token, UNKNOWN) for token in tokens.distinct], np.int32)
+    def encode(self, tokens: Tokens, dtype: Any = np.int32) -> Ragged:
+        table = np.array([self.ids.get(token, UNKNOWN) for token in tokens.distinct], dtype)
         return tokens.codes.with_values(table[tokens.codes.values])
+
+    def knows(self, tokens: Tokens) -> np.ndarray:
+        """Which texts have a known token that is more than spacing and punctuation."""
+        telling = [token in self.ids and bool(_TELLING.search(token)) for token in tokens.distinct]
+        return tokens.codes.where(np.array(telling, bool)[tokens.codes.values]).lengths > 0
 
     def save(self, path: Path) -> None:
         write_json(path, self.tokens)
@@ -49,3 +59,11 @@ class Vocabulary:
     @classmethod
     def load(cls, path: Path) -> "Vocabulary":
         return cls(read_json(path)[len(RESERVED) :])
+
+
+def warn_of_unknown(texts: Sequence[str], known: np.ndarray, answer: str) -> None:
+    if rows := [row + 1 for row in np.flatnonzero(~known).tolist() if texts[row].strip()]:
+        note(
+            f"Warning: the {answer} is only a guess for {count(len(rows), 'text')} with no token "
+            f"that the run knows: number {listing(rows, 5)}."
+        )

@@ -4,16 +4,18 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from seqjax.text.ngrams import Counts
+
 
 def fit_weights(
-    kind: str, counts: sparse.csr_array, labels: Int[np.ndarray, " text"]
+    kind: str, counts: Counts, rows: Int[np.ndarray, " text"], labels: Int[np.ndarray, " text"]
 ) -> Float[np.ndarray, " feature"]:
+    """`rows` are the training texts, and `labels` are theirs."""
     if kind in ("tfidf", "log_tfidf"):
-        texts_with = np.bincount(counts.indices, minlength=counts.shape[1])
-        return (np.log((1 + counts.shape[0]) / (1 + texts_with)) + 1).astype(np.float32)
+        return (np.log((1 + len(rows)) / (1 + counts.texts_with(rows))) + 1).astype(np.float32)
     if kind == "naive_bayes":
-        return _telling(counts, labels)
-    return np.ones(counts.shape[1], np.float32)
+        return _log_count_ratios(counts, rows, labels)
+    return np.ones(counts.columns, np.float32)
 
 
 def weighted(kind: str, counts: sparse.csr_array, weights: np.ndarray) -> sparse.csr_array:
@@ -29,18 +31,14 @@ def weighted(kind: str, counts: sparse.csr_array, weights: np.ndarray) -> sparse
     return features
 
 
-def _telling(counts: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
+def _log_count_ratios(counts: Counts, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """How far an n-gram's log-count ratio is from 0, for the class that it says most about.
 
     With two classes this is |r| of Wang and Manning 2012.
     """
-
-    def texts_with(rows: sparse.csr_array) -> np.ndarray:
-        return np.bincount(rows.indices, minlength=counts.shape[1])
-
-    everywhere, furthest = texts_with(counts), np.zeros(counts.shape[1])
+    everywhere, furthest = counts.texts_with(rows), np.zeros(counts.columns)
     for label in np.unique(labels):
-        inside = texts_with(counts[labels == label])
+        inside = counts.texts_with(rows[labels == label])
         p, q = inside + 1, everywhere - inside + 1
         furthest = np.maximum(furthest, abs(np.log(p / p.sum() / (q / q.sum()))))
     return furthest.astype(np.float32)

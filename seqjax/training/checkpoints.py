@@ -1,6 +1,8 @@
 """Everything that a resume needs, saved and restored through Orbax."""
 
 import dataclasses
+import shutil
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,12 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from seqjax.errors import Unfinished, UserError
-from seqjax.files import remove
+from seqjax.files import explaining_damage, remove, verify_checksums, write_checksums
 from seqjax.terminal import note
 from seqjax.training import devices, hosts, remote
+
+# Orbax knows the save under way by one number for the whole process, so two at a time get mixed up.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Snapshot:
 
 
 def save(folder: Path, snapshot: Snapshot) -> None:
-    """Orbax renames a checkpoint into place when it is whole. The one before stays as a spare."""
+    """A checkpoint is renamed into place when it is whole. The one before stays as a spare."""
     position = snapshot.position
     path = folder.absolute() / f"{position.steps + len(position.history):012d}"
     if hosts.index() or path.exists():
@@ -54,11 +59,19 @@ def save(folder: Path, snapshot: Snapshot) -> None:
             f"Could not save in {folder}: {reason}. Resume when that is mended."
         ) from error
     finally:
-        keep_only(folder, 2)
+        _keep_only(folder, 2)
     remote.push(folder.parent)
 
 
-def keep_only(folder: Path, newest: int) -> None:
+def finish(folder: Path) -> None:
+    """Once training has ended, the spare is a copy of the last checkpoint."""
+    if whole := _whole(folder):
+        _keep_only(folder, 1)
+        shutil.copytree(whole[-1], folder / ".partial")
+        (folder / ".partial").rename(folder / "spare")
+
+
+def _keep_only(folder: Path, newest: int) -> None:
     for other in set(folder.absolute().iterdir()) - set(_whole(folder)[-newest:]):
         remove(other)
 
@@ -103,7 +116,9 @@ def _from_leader(saved: Snapshot | None) -> Snapshot | None:
 
 
 def _whole(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.absolute().glob("*") if path.name.isdigit())
+    """From the oldest to the newest."""
+    paths = folder.absolute().glob("*")
+    return sorted(path for path in paths if path.name.isdigit())
 
 
 def _read_or_spare(folder: Path) -> Snapshot | None:
@@ -122,24 +137,35 @@ def _read(folder: Path) -> Snapshot | None:
     if not (whole := _whole(folder)):
         return None
     try:
-        arrays, fields = hosts.apart(_read_items, max(whole))
-        position = Position(**fields)
-    except Exception as error:  # Orbax and TensorStore raise many kinds for a damaged file.
-        raise UserError(
-            f"The checkpoint {max(whole)} is damaged. Restore it from a copy, or train again "
-            "with --overwrite."
-        ) from error
-    return Snapshot(arrays["latest"], arrays.get("best", []), position)
+        return _read_one(whole[-1])
+    except UserError:
+        if not (folder / "spare").exists():
+            raise
+    spare = _read_one(folder.absolute() / "spare")
+    note(f"The checkpoint {whole[-1]} is damaged, so its spare copy is used.")
+    return spare
+
+
+def _read_one(path: Path) -> Snapshot:
+    with explaining_damage(f"the checkpoint {path}"):
+        verify_checksums(path)
+        arrays, fields = hosts.apart(_read_items, path)
+        return Snapshot(arrays["latest"], arrays.get("best", []), Position(**fields))
 
 
 def _write_items(path: Path, arrays: dict[str, list], position: dict[str, Any]) -> None:
     items = ocp.args.Composite(
         arrays=ocp.args.StandardSave(arrays), position=ocp.args.JsonSave(position)
     )
-    ocp.Checkpointer(ocp.CompositeCheckpointHandler()).save(path, items)
+    scratch = path.with_name(".partial")
+    with _ONE_AT_A_TIME:
+        ocp.Checkpointer(ocp.CompositeCheckpointHandler()).save(scratch, items, force=True)
+    write_checksums(scratch, ["."])
+    scratch.rename(path)
 
 
 def _read_items(path: Path) -> tuple[dict[str, list], dict[str, Any]]:
     items = ocp.args.Composite(arrays=ocp.args.StandardRestore(), position=ocp.args.JsonRestore())
-    saved = ocp.Checkpointer(ocp.CompositeCheckpointHandler()).restore(path, items)
+    with _ONE_AT_A_TIME:
+        saved = ocp.Checkpointer(ocp.CompositeCheckpointHandler()).restore(path, items)
     return saved["arrays"], saved["position"]

@@ -121,7 +121,26 @@ def spmd(function: Callable, inputs: tuple[P, ...], outputs: P, in_place: bool =
 
 @functools.lru_cache(maxsize=64)
 def _spmd(function: Callable, inputs: tuple, outputs: P, in_place: bool, mesh: Mesh) -> Callable:
-    mapped = jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=outputs, check_vma=False)
+    def mapped(*arguments: Any) -> Any:
+        # jaxlib 0.11.2 crashes if an empty array enters shard_map, so each device makes its own.
+        def on_device(*shares: Any) -> Any:
+            return function(*map(refilled, arguments, shares, inputs))
+
+        def refilled(whole: Any, share: Any, spec: P) -> Any:
+            parts = mesh.size if spec else 1
+            return jax.tree.map(
+                lambda a, own: (
+                    own if a.size else jnp.zeros((len(a) // parts, *a.shape[1:]), a.dtype)
+                ),
+                whole,
+                share,
+            )
+
+        filled = jax.tree.map(lambda array: array if array.size else None, arguments)
+        return jax.shard_map(
+            on_device, mesh=mesh, in_specs=inputs, out_specs=outputs, check_vma=False
+        )(*filled)
+
     return jax.jit(
         mapped,
         donate_argnums=(0,) * in_place,

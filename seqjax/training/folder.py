@@ -13,7 +13,7 @@ import filelock
 
 from seqjax import __version__
 from seqjax.errors import UserError, listing
-from seqjax.files import read_json, remove, write_json
+from seqjax.files import CHECKSUMS, read_json, remove, write_json
 from seqjax.settings import spell
 from seqjax.training.config import RunConfig
 
@@ -61,6 +61,8 @@ def read_record(path: Path) -> dict[str, Any]:
         identity(record)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is not a run folder: it has no config.json of a run.") from error
+    if "tokenizer" in record["settings"]:
+        record["settings"].setdefault("tokenizer_version", 1)
     if record["format"] > FORMAT:
         raise UserError(f"{path} was written by a newer seqjax. Upgrade to open it.")
     return record
@@ -91,7 +93,7 @@ def claim(
     Others' files are safe."""
 
     def present(task: str) -> list[str]:
-        names = (*_FILES, *files_of(task), "config.json")
+        names = (*_FILES, CHECKSUMS, *files_of(task), "config.json")
         return [name for name in names if (path / name).exists()]
 
     before = read_record(path) if (path / "config.json").exists() else None

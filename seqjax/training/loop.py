@@ -88,7 +88,7 @@ def fit(job: Job, folder: Path) -> Snapshot:
             checkpoints.save(store, now)
     if late := max(hosts.gathered(max(signals, default=0))):
         raise Interrupted("Stopped after the last epoch.", late)
-    checkpoints.keep_only(store, 1)
+    checkpoints.finish(store)
     return now
 
 

@@ -1,6 +1,9 @@
 """Sets JAX up for this machine. Importing the library does none of this."""
 
 import os
+import re
+import warnings
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -27,6 +30,7 @@ def use_all_cores() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        _drop_damaged_programs(cache_folder() / "compiled")
 
 
 def use_machine(**settings: Any) -> None:
@@ -42,5 +46,19 @@ def use_machine(**settings: Any) -> None:
     if machine.device not in (None, "cpu") and jax.default_backend() != machine.device:
         raise UserError(
             f"--device={machine.device}, but JAX finds only a {jax.default_backend()}. If there is "
-            f"one, install JAX for it: pip install 'seqjax[{machine.device}]'"
+            f"one, run this in the project's folder: pip install '.[{machine.device}]'"
         )
+
+
+def _drop_damaged_programs(cache: Path) -> None:
+    """JAX never replaces an entry that it cannot read, and would warn of it in every run."""
+    show = warnings.showwarning
+
+    def drop_or_show(message: Any, *details: Any, **named: Any) -> None:
+        if found := re.match(r"Error reading persistent .* for '([\w.-]+)'", str(message)):
+            for entry in cache.glob(f"{found[1]}-*"):
+                entry.unlink(missing_ok=True)
+        else:
+            show(message, *details, **named)
+
+    warnings.showwarning = drop_or_show

@@ -1,8 +1,9 @@
 """Refuses a job that cannot fit in memory, before anything of its size is made."""
 
-import os
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from seqjax.errors import UserError
 from seqjax.training import devices
@@ -36,9 +37,6 @@ def stack_size(config: Any, features: int, steps: int) -> tuple[float, float]:
 
 
 def _host_memory() -> int:
-    physical, limit = (
-        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
-        Path("/sys/fs/cgroup/memory.max"),
-    )
+    physical, limit = psutil.virtual_memory().total, Path("/sys/fs/cgroup/memory.max")
     allowed = limit.read_text().strip() if limit.exists() else ""
     return min(physical, int(allowed)) if allowed.isdigit() else physical

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from seqjax.data.splits import unseen
-from seqjax.data.texts import read_texts
 from seqjax.errors import UserError
 from seqjax.files import read_json
 from seqjax.terminal import note_all
 from seqjax.text.codec import Codec
+from seqjax.text.vocabulary import warn_of_unknown
 from seqjax.training import checkpoints
 from seqjax.training.applied import Applied
 from seqjax.translate.config import TranslateConfig
@@ -22,19 +22,17 @@ class Predictor:
     def __init__(self, config: TranslateConfig, folder: Path) -> None:
         params, self.config, self.folder = checkpoints.best_weights(folder), config, folder
         self.sides = read_json(folder / "sides.json")
+        self.text_columns = self.sides[:1]
         source, target = Codec.load(folder / "source"), Codec.load(folder / "target")
         applied = Applied.of(
             Translator(config, (len(source), len(target))), params, config.precision
         )
         self.translating = Translating(applied, (source, target), config)
 
-    def predict(self, data: Any, text: str = "", **options: Any) -> list[str]:
-        """A line for each input."""
-        config = self.config.replaced(options)
-        # The longest column may well be the translation.
-        asked = [text] if text else []
-        texts = read_texts(data, config.encoding, asked, self.sides[:1], by_size=False)
-        return self.translating(texts, config)
+    def predict(self, texts: list[str], **options: Any) -> list[str]:
+        """A line for each text."""
+        warn_of_unknown(texts, self.translating.codecs[0].knows(texts), "translation")
+        return self.translating(texts, self.config.replaced(options))
 
     def evaluate(self, data: Any, *, include_seen: bool = False, **options: Any) -> dict[str, Any]:
         """What the run was trained or validated on is not scored, unless `include_seen`."""

@@ -8,18 +8,22 @@ from typing import Any
 
 from seqjax.data.config import part_named
 from seqjax.data.opening import kind_of, lines_of, read_text
-from seqjax.data.reading import as_frame, read_table
 from seqjax.data.sources import locate, paths_in, visible
 from seqjax.data.splits import held_out_part
-from seqjax.data.tables import Table, plain_name
+from seqjax.data.tables.reading import as_frame, read_table
+from seqjax.data.tables.table import Table, plain_name
 from seqjax.data.texts import column_texts, wordy_columns
 from seqjax.errors import UserError, listing
 from seqjax.terminal import count, note
 from seqjax.translate.config import TranslateConfig
 
+_LANGUAGE = re.compile(
+    r"(?!id$|no$)[a-z]{2}([-_][a-z]{2,4})?|\w{3,}(ish|ese|ian)|german|french|dutch|czech|thai|greek"
+    r"|arabic|hindi|korean|.*(ภาษา|ไทย|อังกฤษ|[文语])"
+)
 _HEADING = re.compile(
-    r"[a-z]{2,3}([-_][a-z]{2,4})?|.*(source|target|text|sentence|translation|input|output|column_).*"
-    r"|\w+(ish|ese|an|ch|ic|ai|ek|di)|.*(ภาษา|ไทย|อังกฤษ|[文语])"
+    rf"{_LANGUAGE.pattern}|[a-z]{{2,3}}"
+    r"|.*(source|target|text|sentence|translation|input|output|question|answer|column_).*"
 )
 
 
@@ -90,22 +94,41 @@ def _from_table(table: Table, config: TranslateConfig, like: Sequence[str], name
         if not (config.source or config.target):
             config = _going_by(config, usual, table.columns)
     asked = config.source.isdecimal() or config.target.isdecimal()
-    names = table.columns if config.source and config.target or asked else _sentence_columns(table)
+    names = (
+        table.columns
+        if config.source and config.target or asked
+        else _sentence_columns(table, config)
+    )
     sides = [names[place] for place in _chosen(names, config, table.name)]
     sources, targets = (column_texts(table, [name]) for name in sides)
     named |= bool(config.source or config.target) and not asked
-    if not named and not any(_HEADING.fullmatch(name.casefold()) for name in table.columns):
-        # Nothing in the first row names a language, so it is a pair like the rest.
+    if not (named or _has_header(table)):
         sources, targets = [sides[0], *sources], [sides[1], *targets]
         sides = [f"column_{table.columns.index(name) + 1}" for name in sides]
     return _complete(Pairs(sources, targets, (sides[0], sides[1]), table.notes), table.name)
 
 
-def _sentence_columns(table: Table) -> list[str]:
-    """Not those with only a few different cells, such as a topic, if two others are left."""
+def _has_header(table: Table) -> bool:
+    """Whether the first row names a side, or has only short words above longer texts."""
+    lengths = table.frame.head(200).astype("str").apply(lambda cells: cells.str.len().median())
+    short = all(name.isalpha() and 3 * len(name) <= 2 * lengths[name] for name in table.columns)
+    return short or any(_HEADING.fullmatch(name.casefold()) for name in table.columns)
+
+
+def _sentence_columns(table: Table, config: TranslateConfig) -> list[str]:
+    """Those named for a language, or else those of varied text. Ids and topics are no side."""
     wordy, first = wordy_columns(table, 2), table.frame.head(1000)
+    asked = {plain_name(config.source), plain_name(config.target)}
+    languages = [c for c in wordy if _LANGUAGE.fullmatch(c.casefold()) or plain_name(c) in asked]
     varied = [column for column in wordy if first[column].nunique() > len(first) / 20]
-    return varied if len(varied) >= 2 else wordy
+    found = next(some for some in (languages, varied, wordy) if len(some) >= 2 or some is wordy)
+    is_named = "column_2" not in table.columns and _has_header(table)
+    if len(found) > 2 and found is not languages and is_named:
+        raise UserError(
+            f"Say which columns of {table.name} to translate, with --source and --target. It has "
+            f"{listing(found)}."
+        )
+    return found
 
 
 def _from_files(paths: list[Path], config: TranslateConfig) -> Pairs:

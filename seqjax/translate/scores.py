@@ -20,6 +20,13 @@ def score(written: Sequence[str], references: Sequence[str], lowercase: bool) ->
     return scores | signatures | {"examples": len(references)}
 
 
+def deciding(references: Sequence[str]) -> list[str]:
+    """The scores, the one that decides first. BLEU needs four tokens, so phrases go by chrF."""
+    tokenize = _bleu(references, False).tokenizer
+    long = sum(len(tokenize(text).split()) >= 4 for text in references)
+    return ["bleu", "chrf"] if 2 * long > len(references) else ["chrf", "bleu"]
+
+
 def _bleu(references: Sequence[str], lowercase: bool) -> BLEU:
     """sacreBLEU's usual tokens lie between spaces, which would make a Thai sentence one token."""
     sample = "".join(references[:: len(references) // 500 + 1])

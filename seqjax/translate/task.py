@@ -54,15 +54,17 @@ def train(problem: Problem, folder: Path) -> Outcome:
     found = {name: score(written[name], part.targets) for name, part in parts.items()}
     copied = {name: {"copy": score(part.sources, part.targets)} for name, part in parts.items()}
     signature = found["test"]["bleu_signature"]
+    ranked_by = scores.deciding(parts["valid"].targets)[:1]
+    too_short = ["Most references are too short for BLEU."] if ranked_by == ["chrf"] else []
     return Outcome(
         scores=found,
         baselines=copied,
-        ranked_by=["bleu"],
+        ranked_by=ranked_by,
         scored_on=f"{digest(*parts.values())[:16]} {signature}",
         parameters=count_parameters(model),
         position=end.position,
         shown=_shown(translating, parts["test"], written["test"]),
-        remarks=[f"BLEU: {signature}"],
+        remarks=[f"BLEU: {signature}", *too_short],
     )
 
 
@@ -76,7 +78,7 @@ def _fit(problem: Problem, model: Translator, folder: Path) -> Snapshot:
         )
         written = translating(valid.sources[::every], SearchConfig(beam=1))
         found = scores.score(written, valid.targets[::every], config.lowercase)
-        return {name: found[name] for name in ("bleu", "chrf")}
+        return {name: found[name] for name in scores.deciding(valid.targets)}
 
     parts = start_descent(model, Translator.loss, data, config)
     return fit(Job.of(config, *parts, bucket_plan(data, config), validate), folder)

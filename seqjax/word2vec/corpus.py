@@ -3,8 +3,8 @@
 import collections
 import hashlib
 import itertools
-import os
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterable, Iterator
 
@@ -20,8 +20,8 @@ LINE_END = 0
 class Corpus:
     def __init__(self, pieces: Iterable[str], tokenizer: Tokenizer) -> None:
         # Not the system's scratch folder, which is often in memory.
-        cache_folder().mkdir(parents=True, exist_ok=True)
         self._file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
+        self._reading = threading.Lock()
         weakref.finalize(self, self._file.close)
         codes: dict[str, int] = collections.defaultdict(lambda: len(codes), {"": LINE_END})
         counts, content = np.zeros(1, np.int64), hashlib.sha256()
@@ -47,7 +47,9 @@ class Corpus:
         return any(((codes[1:] != LINE_END) & (codes[:-1] != LINE_END)).any() for codes in parts)
 
     def read(self, start: int, length: int) -> np.ndarray:
-        return np.frombuffer(os.pread(self._file.fileno(), 4 * length, 4 * start), np.int32)
+        with self._reading:
+            self._file.seek(4 * start)
+            return np.frombuffer(self._file.read(4 * length), np.int32)
 
 
 def _lines(pieces: Iterable[str]) -> Iterator[tuple[list[str], np.ndarray]]:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from seqjax.data.passages import pieces
-from seqjax.data.texts import read_texts
 from seqjax.errors import Unfinished, UserError
 from seqjax.files import read_json
 from seqjax.terminal import count, note
@@ -33,12 +32,10 @@ class Predictor:
     def __init__(self, config: Word2VecConfig, folder: Path) -> None:
         if not (folder / IN_A_RUN).exists():
             raise Unfinished(folder)
-        self.config, self.folder = config, folder
+        self.config, self.folder, self.text_columns = config, folder, config.text
 
-    def predict(self, data: Any, **reading: Any) -> pd.DataFrame:
+    def predict(self, texts: list[str]) -> pd.DataFrame:
         """A row for each text: the mean of its words' vectors."""
-        config = self._reading(reading)
-        texts = read_texts(data, config.encoding, config.text, self.config.text)
         vectors = self._space.embed(texts)
         if unknown := int((~vectors.any(1)).sum()):
             note(f"Note: zeros for {count(unknown, 'text')} without a known word.")

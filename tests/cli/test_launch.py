@@ -1,8 +1,10 @@
 """launch.sh, with a stand-in for uv that builds a stand-in environment."""
 
 import os
+import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -35,3 +37,18 @@ def test_it_installs_once_from_any_folder_and_recovers_from_a_broken_install(tmp
     assert launch(fail="yes").returncode == 1
     assert launch().stdout == launch().stdout == f"{tmp_path}:forecast:a b\n"
     assert (tmp_path / "log").read_text().split() == ["venv", "pip", "venv", "pip"]
+
+
+def test_a_python_that_is_too_new_is_passed_over(tmp_path):
+    for name in ("launch.sh", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    Path("bin").mkdir()
+    for tool in ("bash", "cat", "cksum", "dirname", "grep", "readlink", "rm"):
+        Path("bin", tool).symlink_to(shutil.which(tool))
+    for name, minor in {"python3": 14, "python3.12": 12}.items():
+        pretend = f"import sys; sys.version_info = (3, {minor}, 0); "
+        check = f'exec {shlex.quote(sys.executable)} -c "{pretend}$2"'
+        Path("bin", name).write_text(f'#!/bin/sh\n[ "$1" = -c ] && {check}\necho {name}; exit 1')
+        Path("bin", name).chmod(0o755)
+    ended = subprocess.run("./launch.sh", env={"PATH": str(tmp_path / "bin")}, capture_output=True)
+    assert ended.stderr.split()[-1] == b"python3.12"

@@ -1,4 +1,4 @@
-"""Stands in for gcloud, uv and a worker's seqjax, by the name that it is called under.
+"""Stands in for gcloud, uv and a worker's seqjax, by the name in its first argument.
 
 A worker is a folder. Its seqjax is the real one, on the CPU, with the coordinator named.
 """
@@ -40,7 +40,7 @@ def uv(words):
     if words[0] == "venv":
         Path(words[-1], "bin").mkdir(parents=True)
         for name in ("python", "seqjax"):
-            shutil.copy(sys.argv[0], Path(words[-1], "bin", name))
+            shutil.copy(sys.argv[1], Path(words[-1], "bin", name))
     else:
         assert words[-1] == ".[tpu]"
 
@@ -51,9 +51,9 @@ def seqjax(words):
         words.remove("--distributed")
         words += [f"--coordinator=127.0.0.1:{os.environ['PORT']}", f"--hosts={WORKERS}"]
         words += [f"--host={os.environ['WORKER']}"]
-    env = {"PYTHONPATH": str(Path(sys.argv[0]).parents[2]), "JAX_NUM_CPU_DEVICES": "1"}
+    env = {"PYTHONPATH": str(Path(sys.argv[1]).parents[2]), "JAX_NUM_CPU_DEVICES": "1"}
     env |= {"JAX_PLATFORMS": "cpu"}
     os.execve(sys.executable, [sys.executable, "-m", "seqjax", *words], os.environ | env)
 
 
-globals()[Path(sys.argv[0]).name](sys.argv[1:])
+globals()[Path(sys.argv[1]).name](sys.argv[2:])

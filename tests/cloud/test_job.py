@@ -21,9 +21,10 @@ ODD = """it's "odd" $HOME; `x`"""
 def calls(tmp_path, monkeypatch):
     folder = tmp_path / "stand-in"
     folder.mkdir()
+    # Through a shell, because the path after #! can hold no space.
+    command = shlex.join([sys.executable, str(Path(__file__).with_name("stand_in.py"))])
     for name in ("gcloud", "uv"):
-        code = Path(__file__).with_name("stand_in.py").read_text()
-        (folder / name).write_text(f"#!{sys.executable}\n{code}")
+        (folder / name).write_text(f'#!/bin/sh\nexec {command} "$0" "$@"\n')
         (folder / name).chmod(0o755)
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -31,6 +32,18 @@ def calls(tmp_path, monkeypatch):
     monkeypatch.setenv("STAND_IN", str(folder))
     monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
     return lambda: [json.loads(line) for line in (folder / "calls").read_text().splitlines()]
+
+
+def test_without_the_stand_in_no_gcloud_is_found(cli):
+    assert not shutil.which("gcloud")
+    assert "needs gcloud" in cli(*TPU, "forecast")[2]
+
+
+def test_a_gcloud_that_cannot_start_is_not_passed_over(cli, calls, tmp_path, monkeypatch):
+    Path("gcloud").write_text("#!/no such/python")
+    Path("gcloud").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert cli(*TPU, "forecast")[0] == 1 and not Path("stand-in/calls").exists()
 
 
 def test_a_job_outlives_its_connection_and_comes_back(launch, calls, reviews, tmp_path):

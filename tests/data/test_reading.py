@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqjax.data import sources
-from seqjax.data.reading import read_table
-from seqjax.data.writing import to_csv
+from seqjax.data.tables.reading import read_table
+from seqjax.data.tables.writing import to_csv
 from seqjax.errors import UserError
 
 CLEAN = "day,sales,shop\n2024-01-01,1234.5,NA\n2024-01-02,,b\n2024-01-03,-7.25,007\n"
@@ -116,7 +116,8 @@ def test_a_file_without_a_header_loses_no_row(tmp_path):
 )
 def test_a_broken_file_is_told_where(tmp_path, text, message):
     with pytest.raises(UserError, match=message):
-        read(tmp_path, text).numbers("a")
+        table = read(tmp_path, text)
+        table.numbers(table.find("a", "target"))
 
 
 @given(
@@ -168,3 +169,45 @@ def test_codes_that_are_equal_as_numbers_stay_apart(tmp_path):
 
 def test_a_nested_column_is_text():
     assert len(read_table(pd.DataFrame({"tags": [["a"], ["b"], ["a"]]})).labels("tags")[1]) == 2
+
+
+@pytest.mark.parametrize(
+    ("head", "names"),
+    [
+        ("Price,Close,High\nTicker,X,X\nDate,,", ["Date", "Close", "High"]),
+        ("Price,Low,Low,Top\nTicker,X,Y,X\nDate,,,", ["Date", "Low X", "Low Y", "Top X"]),
+        (
+            "day,North,,South,\n,sales,cost,sales,cost",
+            ["day", "North sales", "North cost", "South sales", "South cost"],
+        ),
+        ("day,note,note", ["day", "note (1)", "note (2)"]),
+        ("a,b", ["column_1", "a", "b"]),
+    ],
+)
+def test_headers(tmp_path, head, names):
+    rows = "".join(f"\n2024-01-{day}" + ",1" * (len(names) - 1) for day in range(10, 20))
+    table = read(tmp_path, head + rows)
+    assert (table.columns, len(table.frame)) == (names, 10)
+
+
+def test_pandas_index_leaves_the_header_of_texts_in_place(tmp_path):
+    table = read(tmp_path, pd.DataFrame({"b": ["x y"] * 3, "a": "z"}).to_csv(), prose=True)
+    assert (table.columns[1:], len(table.frame)) == (["b", "a"], 3)
+
+
+def test_a_name_with_commas_is_found_among_others():
+    table = read_table(pd.DataFrame({"kites, (TX, US)": [1], "kites": 2, "y": 3}))
+    assert table.find_all(["y", "kites", "(TX", "US)"], "target") == ("y", "kites, (TX, US)")
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.zip"])
+def test_a_file_that_unpacks_to_a_huge_one_is_refused(name):
+    content = b"a,b\n" + b"1,2\n" * 6_000_000
+    with (
+        zipfile.ZipFile("a.zip", "w", zipfile.ZIP_DEFLATED) as archive,
+        gzip.open("a.csv.gz", "w") as file,
+    ):
+        archive.writestr("a.csv", content)
+        file.write(content)
+    with pytest.raises(UserError, match="over 100 times its size"):
+        read_table(name)

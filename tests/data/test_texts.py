@@ -7,7 +7,7 @@ import pytest
 
 from seqjax.data import passages, sources
 from seqjax.data.splits import text_keys
-from seqjax.data.texts import read_texts
+from seqjax.data.texts import read_rows, read_texts
 from seqjax.errors import UserError
 
 
@@ -54,7 +54,7 @@ def test_a_translators_input_is_not_guessed_by_its_length():
     table = pd.DataFrame({"zh": ["猫", "狗"], "en": ["a small cat", "a large dog"]})
     assert read_texts(table, "utf-8") == ["a small cat", "a large dog"]
     with pytest.raises(UserError, match="Say which column"):
-        read_texts(table, "utf-8", by_size=False)
+        read_rows(table, "utf-8", by_size=False)
 
 
 def test_commas_in_a_lone_column_of_texts_are_text():
@@ -64,3 +64,31 @@ def test_commas_in_a_lone_column_of_texts_are_text():
         "难吃",
         "late, and wrong",
     ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,review\n1,good film\n2,bad\n",
+        "good film\t1\nbad\t0\n",
+        "__label__a good film\nbad __label__b\n",
+    ],
+)
+def test_a_table_is_one_under_any_name(content):
+    Path("a.txt").write_text(content)
+    assert read_rows("a.txt", "utf-8", remembered=["review"])[0] == ["good film", "bad"]
+
+
+def test_lines_with_commas_are_no_table_and_leading_blanks_keep_their_place():
+    Path("a.txt").write_text("good, review\tme\nbad, film\n")
+    Path("a.csv").write_text("text\n\nbad\n")
+    assert len(read_rows("a.txt", "utf-8", remembered=["review"])[0]) == 2
+    assert read_texts("a.csv", "utf-8") == ["", "bad"]
+
+
+@pytest.mark.parametrize("content", [b"a\rb\nc\n", b"a\rb\rc\r", b"a\r\nb\r\n"])
+def test_training_and_prediction_end_lines_alike(content):
+    Path("a.txt").write_bytes(content)
+    assert "".join(passages.pieces("a.txt", "utf-8")).split("\n")[:-1] == read_texts(
+        "a.txt", "utf-8"
+    )

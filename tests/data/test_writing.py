@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seqjax.data import writing
-from seqjax.data.writing import to_csv
+from seqjax.data.tables import writing
+from seqjax.data.tables.writing import to_csv
 
 TEXTS = st.text(st.sampled_from('a,"\n\r =ก{$'), min_size=1)
 
@@ -36,5 +36,5 @@ def test_blocks_of_rows_join_up_and_spell_times_alike(monkeypatch):
     frame = pd.DataFrame({"time": times, "x": [0.5, 1, 2, None, 4]})
     whole = to_csv(frame)
     monkeypatch.setattr(writing, "_CELLS_A_BLOCK", 4)
-    writing.write_csv(Path("out.csv"), frame)
+    writing.write_table(Path("out.csv"), frame)
     assert Path("out.csv").read_text() == whole and whole.count(":00:00") == 5

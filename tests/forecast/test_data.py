@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seqjax.data.reading import read_table
+from seqjax.data.tables.reading import read_table
 from seqjax.errors import UserError
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.data import prepare
@@ -58,11 +58,17 @@ def test_9999_among_its_like_is_a_value(weather):
     assert problem(sales).dataset.truth[50, 0] == 9999
 
 
-def test_a_lone_wild_value_does_not_move_the_scale_but_a_lasting_jump_is_believed(weather):
-    spiked = problem(changed(weather, "wind", [20, 50], 1e6)).dataset.resident.values
-    np.testing.assert_allclose(spiked[51:], problem(weather).dataset.resident.values[51:], atol=0.1)
+def test_outliers_keep_their_values_and_move_neither_the_scale_nor_an_input_far(weather):
+    spiked = problem(changed(changed(weather, "wind", [20, 21], 1e6), "temp", [30], 1e6)).dataset
+    plain = problem(weather).dataset.resident.values
+    np.testing.assert_allclose(spiked.resident.values[51:], plain[51:], atol=0.1)
+    assert spiked.truth[30, 0] == spiked.filled[30, 0] == 1e6 and spiked.resident.values.max() < 120
+
+
+def test_a_lasting_jump_is_followed(weather):
     jumped = problem(changed(weather, "temp", slice(280, None), 500)).dataset
-    assert jumped.filled[281, 0] == jumped.truth[280, 0] == 500
+    restored = jumped.restore(jumped.resident.values[None, 282:286, :1], np.array([281]))
+    np.testing.assert_allclose(restored, 500, rtol=1e-5)
 
 
 @pytest.mark.parametrize("slip", ["jitter", "jump", "half a step"])
@@ -175,9 +181,24 @@ def test_spellings_of_one_label_are_merged_unless_they_are_two_series(weather):
     assert problem(two, series="id").dataset.names == [("A",), ("a",)]
 
 
-def test_a_marker_beside_negative_values(weather):
-    cold = changed(weather.assign(temp=(weather.temp - 20) * 5), "temp", [50], -99.9)
-    assert np.isnan(problem(cold).dataset.truth[50, 0])
+@pytest.mark.parametrize(
+    ("value", "size", "missing", "is_missing"),
+    [
+        (-9999, 1, None, True),
+        (-9999, 1, "none", False),
+        (-999, 100, None, False),
+        (9999, 1, None, False),
+        (9999, 1, "9999", True),
+        (-99.9, 1, "-99.9,9999", True),
+    ],
+)
+def test_only_an_unmistakable_marker_or_a_named_one_is_missing(
+    weather, value, size, missing, is_missing
+):
+    frame = changed(weather.assign(temp=(weather.temp - 20) * size), "temp", [50], value)
+    found = problem(frame, missing=missing)
+    assert np.isnan(found.dataset.truth[50, 0]) == is_missing
+    assert is_missing or f"--missing={value}" in found.notes[-1]
 
 
 def test_planned_values_are_taken_as_written(weather):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import seqjax
-from seqjax.data.reading import read_table
+from seqjax.data.tables.reading import read_table
 
 DAYS = pd.date_range("2024-01-01", periods=600).strftime("%Y-%m-%d")
 
@@ -131,10 +131,99 @@ def test_a_series_is_known_without_its_leading_zeros():
     assert run.evaluate(pd.read_csv(file))["windows"] == run.metrics["test"]["windows"]
 
 
-def test_a_new_level_that_hovers_at_the_fence_is_not_wild(weather, capsys):
+def test_a_new_level_that_hovers_at_the_fence_has_no_outliers(weather, capsys):
     temperature = weather.set_index("time").temp
     run = seqjax.train("forecast", data=temperature, model="ridge")
     run.predict(pd.concat([temperature[:100], temperature[100:-3] + 36, temperature[-3:] * np.nan]))
     notes = capsys.readouterr().err
-    assert "3 rows after the last target" in notes and not re.search(r"\d wild values", notes)
+    assert "3 rows after the last target" in notes and not re.search(r"[3-9] outliers", notes)
     assert "The forecast" in (run.path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("share", [0.15, 0.4, 0.6])
+def test_days_without_a_row_do_not_lengthen_the_step(share):
+    days = DAYS[np.random.default_rng(1).random(600) < share]
+    found = pd.to_datetime(forecast(saved("day,y", days, range(len(days)))).day)
+    assert (found - pd.Timestamp(days[-1])).dt.days.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "is_open"),
+    [
+        ("D", lambda times: times.day_of_week != 6),
+        ("D", lambda times: times.day_of_week.isin([0, 2, 4])),
+        ("h", lambda times: (times.hour >= 9) & (times.hour < 17)),
+        ("30min", lambda times: (times.hour // 6 == 2) & (times.day_of_week < 5)),
+    ],
+)
+def test_times_that_never_occur_are_not_steps(frequency, is_open):
+    times = pd.date_range("2024-01-01", "2024-12-31", freq=frequency)
+    times = times[is_open(times)]
+    frame = pd.DataFrame({"time": times, "y": times.hour + 1.0})[:-9].drop(50)
+    found = forecast(frame, model="seasonal_naive", horizon=9)
+    assert pd.to_datetime(found.time).tolist() == times[-9:].tolist()
+    assert found.y.astype(int).tolist() == (times[-9:].hour + 1).tolist()
+
+
+def test_each_series_may_be_shut_on_its_own_day():
+    frame = pd.DataFrame({"day": pd.to_datetime(DAYS), "y": 1, "shop": "a"})
+    both = pd.concat([frame, frame[frame.day.dt.day_of_week != 0].assign(shop="b")])
+    found = forecast(both, series="shop", horizon=7)
+    weekdays = pd.to_datetime(found.day).dt.day_of_week.groupby(found.shop).agg(set)
+    assert weekdays.to_dict() == {"a": set(range(7)), "b": set(range(1, 7))}
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "following"),
+    [
+        ("YEAR,DOY", [[2023] * 60, range(1, 61)], "2023-03-02"),
+        ("when", [(1949 + np.arange(60) / 12).round(3)], "1954-01-01"),
+        ("date,Hour Ending", [DAYS[:3].repeat(24), [*range(1, 25)] * 3], "2024-01-04 01:00:00"),
+    ],
+)
+def test_more_ways_to_write_a_time(header, columns, following):
+    found = forecast(saved(f"{header},y", *columns, np.arange(len(columns[0])) % 7))
+    assert found.iloc[0, 0] == following
+
+
+@pytest.mark.parametrize("spelling", ["FY{}", "Semester 1 {}", "Woche 3/{}"])
+def test_times_that_cannot_be_read_are_named(spelling):
+    file = saved("when,y", map(spelling.format, range(1950, 2020)), np.arange(70) % 7)
+    with pytest.raises(seqjax.UserError, match="when.*--time=none"):
+        forecast(file)
+    assert forecast(file, time="none").time[0] == "71"
+
+
+def test_the_target_is_never_offered_as_the_series():
+    file = saved("year,y", np.arange(400) // 40 + 2000, np.arange(400) % 40)
+    with pytest.raises(seqjax.UserError, match="Each series takes one row for each time"):
+        forecast(file)
+
+
+@pytest.mark.parametrize(
+    "times", [range(1980, 2020), pd.date_range("2020", periods=40).strftime("%m/%d/%y")]
+)
+@pytest.mark.parametrize("name", ["wide.csv", "wide.xlsx"])
+def test_a_column_for_each_time(times, name):
+    wide = pd.DataFrame(np.arange(120).reshape(3, 40), pd.Index([*"abc"], name="land"), times)
+    wide.to_csv(name) if name.endswith("csv") else wide.to_excel(name)
+    run = seqjax.train("forecast", data=name, model="last_value", horizon=1)
+    assert run.predict(name)[["land", "value"]].to_numpy().tolist() == [
+        ["a", 39],
+        ["b", 79],
+        ["c", 119],
+    ]
+
+
+def test_series_named_like_numbers_stay_apart():
+    file = saved("code,day,y", ["1.1"] * 600 + ["1.10"] * 600, [*DAYS, *DAYS], range(1200))
+    assert set(forecast(file, series="code").code) == {"1.1", "1.10"}
+
+
+def test_a_target_that_starts_late_is_scaled_by_values_that_are_not_scored():
+    late = np.where(np.arange(600) < 500, np.nan, 7)
+    run = seqjax.train(
+        "forecast", data=saved("day,a,b", DAYS, range(600), late), target="a,b", model="last_value"
+    )
+    assert pd.read_csv(run.path / "forecast.csv").b[0] == 7
+    assert run.metrics["valid"]["mae_by_target"]["b"] is None

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import seqjax
 from seqjax.cells.config import BUILT_IN
-from seqjax.data.reading import read_table
+from seqjax.data.tables.reading import read_table
 from seqjax.draws import branch, key_of
 from seqjax.forecast.baselines import Ridge
 from seqjax.forecast.config import STRATEGIES, ForecastConfig

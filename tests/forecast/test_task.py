@@ -1,12 +1,13 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import seqjax
-from seqjax.data.reading import read_table
+from seqjax.data.tables.reading import read_table
 from seqjax.forecast.baselines import Ridge
 from seqjax.forecast.config import ForecastConfig
 from seqjax.forecast.data import prepare
@@ -156,3 +157,48 @@ def test_without_the_coming_values_there_is_no_forecast(weather, capsys):
     run = train(weather, target="temp", model="ridge", future="wind", horizon=4)
     assert not (run.path / "forecast.csv").exists()
     assert "needs the coming values of wind" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("model", ["gru", "ridge"])
+def test_a_rare_flagged_day_is_learned_and_a_typo_is_not(model):
+    days = pd.date_range("2020-01-01", "2024-11-18")
+    flag = ((days.month == 11) & (days.day == 11)).astype(int)
+    sales = np.random.default_rng(0).normal(100, 5, len(days)) + 1500 * flag
+    sales[400], sales[-14:] = 1e7, np.nan
+    frame = pd.DataFrame({"day": days, "sales": sales, "sale": flag})
+    found = train(frame, target="sales", future="sale", model=model).predict(frame).sales
+    assert 1200 < found.pop(6) < 2000 and found.between(70, 130).all()
+
+
+@pytest.mark.parametrize("settings", [{"model": "ridge"}, {"hidden": 8, "epochs": 4}])
+def test_a_level_that_training_never_saw_is_kept(settings):
+    values = np.random.default_rng(0).normal(100, 3, 600) + 50 * (np.arange(600) >= 540)
+    frame = pd.DataFrame({"day": pd.date_range("2020", periods=600), "y": values})
+    assert train(frame, **settings).predict(frame).y.between(130, 165).all()
+
+
+def test_an_item_that_never_sold_is_not_forecast_to(weather, tiny):
+    both = pd.concat(
+        [weather.assign(id="a", temp=weather.temp * 1e4), weather.assign(id="b", temp=0)]
+    )
+    found = train(both, series="id", **tiny).predict(both)
+    assert (found.temp == 0).tolist() == (found.id == "b").tolist()
+
+
+def test_ridge_stays_small_with_many_columns_known_far_ahead():
+    known = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 20))).add_prefix("x")
+    run = train(
+        known.assign(y=3 * known.x4), target="y", future=list(known), model="ridge", horizon=100
+    )
+    assert run.metrics["test"]["mae"] < 0.01 and run.metrics["parameters"] < 100 * 900
+
+
+@pytest.mark.parametrize(("frequency", "rate"), [("10min", 6), ("h", 1)])
+@pytest.mark.parametrize("recipe", ["jena_textbook", "jena_best"])
+def test_the_jena_recipes_look_a_day_ahead(cli, recipe, frequency, rate):
+    times = pd.date_range("2020", periods=2000, freq=frequency)
+    pd.DataFrame({"time": times, "T (degC)": times.hour}).to_csv("a.csv", index=False)
+    flags = Path(__file__).parents[2] / f"experiments/forecast/{recipe}.flags"
+    assert cli("forecast", flagfile=flags, data="a.csv", model="last_value", out="run")[0] == 0
+    assert pd.Timestamp(pd.read_csv("run/forecast.csv").time[0]) - times[-1] == pd.Timedelta("1D")
+    assert seqjax.load("run").config.sampling_rate == rate

@@ -3,11 +3,13 @@ import hashlib
 import http.server
 import itertools
 import shutil
+import struct
 import threading
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from array_record.python.array_record_module import ArrayRecordReader
 
 from seqjax import runs
 from seqjax.data import sources
@@ -122,7 +124,8 @@ def test_a_folder_of_split_files(reviews):
     assert set(prepared(data="set").corpus.texts_of("valid")) == set(reviews.review[1::3])
 
 
-def test_a_set_of_tensorflow_datasets(reviews, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def builder(reviews):
     import tensorflow_datasets as tfds
 
     class LocalReviews(tfds.core.GeneratorBasedBuilder):
@@ -135,14 +138,29 @@ def test_a_set_of_tensorflow_datasets(reviews, tmp_path, monkeypatch):
 
         def _split_generators(self, manager):
             parts = {"train": reviews[::2], "test": reviews[1::2]}
-            parts["unsupervised"] = reviews[:5].assign(stars=-1)
+            parts["unsupervised"] = parts["validation"] = reviews[:5].assign(stars=-1)
             return {name: self._generate_examples(frame) for name, frame in parts.items()}
 
         def _generate_examples(self, frame):
             for row, text, label in frame.itertuples():
                 yield row, {"text": text, "label": label}
 
+    return LocalReviews
+
+
+@pytest.mark.parametrize("form", ["array_record", "tfrecord"])
+def test_a_set_of_tensorflow_datasets(builder, form, reviews, tmp_path, monkeypatch):
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
+    if form == "tfrecord":  # Writing that takes TensorFlow, so the records are framed here.
+        made = builder(file_format="array_record")
+        made.download_and_prepare()
+        for file in Path(made.data_dir).glob("*.array_record*"):
+            records = ArrayRecordReader(str(file)).read_all()
+            framed = (struct.pack("<QI", len(r), 0) + r + bytes(4) for r in records)
+            file.with_name(file.name.replace("array_record", form)).write_bytes(b"".join(framed))
+            file.unlink()
+        about = Path(made.data_dir, "dataset_info.json")
+        about.write_text(about.read_text().replace("array_record", form))
     expected = prepared({"data": reviews[::2], "test_data": reviews[1::2]})
     assert prepared(data="tfds:local_reviews").hashes == expected.hashes
 
@@ -180,3 +198,11 @@ def test_splits_are_known_by_their_usual_names_and_never_become_classes():
 def test_rows_and_columns_in_memory(data):
     found = read_parts(data, SentimentConfig())["train"]
     assert (found.texts, found.labels) == (["a film"], ["x"])
+
+
+def test_fasttexts_lines():
+    Path("a.txt").write_text("__label__pos a film, so good\n__label__neg , dull\n")
+    assert pairs("a.txt") == [("a film, so good", "pos"), ("dull", "neg")]
+    Path("a.txt").write_text("__label__a __label__b text\n")
+    with pytest.raises(UserError, match="line 1, has several labels"):
+        pairs("a.txt")

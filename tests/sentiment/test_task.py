@@ -127,7 +127,7 @@ def test_the_linear_baseline_is_scikit_learns():
     rng = np.random.default_rng(0)
     x, labels = sparse.csr_array(rng.normal(size=(90, 5)).astype("f")), rng.integers(3, size=90)
     theirs = linear_model.LogisticRegression(C=5).fit(x, labels)
-    ours = baselines.logistic_regression(x, labels, 3)
+    ours = baselines.logistic_regression([x[:40], x[40:]], labels, 3)
     np.testing.assert_allclose(ours[:-1].T, theirs.coef_, atol=0.02)
 
 
@@ -143,3 +143,24 @@ def test_predictions_line_up_with_a_users_frame_and_equal_its_labels(reviews, ki
     assert (run.predict(frame.review).label == frame.stars).mean() > 0.9
     run.predict([""])
     assert "only a guess for 1 empty text" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("freeze", [True, False])
+def test_pretrained_words_that_training_lacks_are_understood(reviews, freeze):
+    good, bad = ("great", "lovely", "Superb"), ("awful", "dull", "dire")
+    filler = set(" ".join(reviews.review).split()) - {*good, *bad}
+    lines = [
+        *(f"{w} 9 0" for w in good),
+        *(f"{w} -9 0" for w in bad),
+        *(f"{w} 0 1" for w in filler),
+    ]
+    Path("v.txt").write_text("\n".join(lines))
+    settings = {"model": "mean", "vectors": "v.txt", "freeze": freeze, "learning_rate": 0.02}
+    run = seqjax.load(seqjax.train("sentiment", data=reviews, **settings).path)
+    assert run.predict(["superb", "dire"]).label.tolist() == ["good", "bad"]
+
+
+def test_many_classes_take_fewer_weights_than_a_column_each():
+    rows = [(f"w{n % 80} x{n}", n % 80) for n in range(800)]
+    run = seqjax.train("sentiment", data=rows, epochs=20)
+    assert run.config.hidden == 64 and run.metrics["test"]["accuracy"] > 0.9

@@ -24,16 +24,18 @@ from seqjax.text.weighting import fit_weights, weighted
     ],
 )
 def test_features_match_scikit_learn(reviews, kind, weighting, reference, settings):
-    texts, train = [*reviews.review, "", "zebra the the the"], slice(0, 100)
+    texts, train = [*reviews.review, "", "zebra the the the"], np.arange(100)
     tokens = Tokenizer(kind)(texts)
     vocabulary = Vocabulary.fit(tokens.rows(train).counts(), None)
     ids = vocabulary.encode(tokens)
     ngrams = Ngrams.fit(ids[train], 3, 10**6, 1)
     counts = ngrams.count(ids)
-    found = weighted(weighting, counts, fit_weights(weighting, counts[train], None))
+    found = weighted(
+        weighting, counts.matrix(slice(None)), fit_weights(weighting, counts, train, None)
+    )
 
     unit = {"token_pattern": r"\w+"} if kind == "words" else {"analyzer": "char"}
-    theirs = reference(ngram_range=(1, 3), **unit, **settings).fit(texts[train])
+    theirs = reference(ngram_range=(1, 3), **unit, **settings).fit(texts[:100])
     names = ngrams.spelled(vocabulary.tokens, " " * (kind == "words"))
     assert sorted(names) == sorted(theirs.vocabulary_)
     expected = theirs.transform(texts)[:, [theirs.vocabulary_[name] for name in names]]
@@ -47,7 +49,7 @@ def test_a_limit_keeps_the_commonest(rows, most):
     )
     expected = sorted((n for gram, n in every.items() if 1 not in gram), reverse=True)[:most]
     ngrams = Ngrams.fit(Ragged.of(rows), 3, most, 1)
-    totals = ngrams.count(Ragged.of(rows)).sum(0)
+    totals = ngrams.count(Ragged.of(rows)).matrix(slice(None)).sum(0)
     assert sorted(totals, reverse=True) == expected
     for name, total in zip(ngrams.spelled("012345"), totals, strict=True):
         assert every[tuple(map(int, name.split()))] == total
@@ -57,7 +59,7 @@ def test_naive_bayes_weights_are_log_count_ratios():
     ids = Ragged.of([[2, 3], [2, 2], [3, 4]])
     counts = Ngrams.fit(ids, 1, 9, 1).count(ids)
     p, q = np.array([3, 2, 1]) / 6, np.array([1, 2, 2]) / 5
-    found = fit_weights("naive_bayes", counts, np.array([0, 0, 1]))
+    found = fit_weights("naive_bayes", counts, np.arange(3), np.array([0, 0, 1]))
     np.testing.assert_allclose(found, abs(np.log(p / q)), rtol=1e-6)
 
 

@@ -93,3 +93,23 @@ def test_words_are_joined_as_they_were_written(text):
 
 def test_thai_vowels_typed_with_two_keys():
     assert Tokenizer()(["เเมว", "น\u0e4d\u0e49\u0e32"]).tolist() == [["แมว"], ["น้ำ"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("อร่อยมากกกกก", "อร่อย มาก"),
+        ("ชอบบบเลย ระบบบบบ", "ชอบ เลย ระบบ"),
+        ("แบบบ้าน", "แบบ บ้าน"),
+        ("ok:) no :-( ดี:) ^_^", "ok :) no :-( ดี :) ^_^"),
+        ("see: (a) http://b note:done", "see a http b note done"),
+        ("奈雪の茶服务很差", "奈雪 の 茶 服务 很差"),
+    ],
+)
+def test_informal_words(text, words):
+    assert cut(text) == words.split()
+
+
+def test_a_tokenizer_stored_without_a_version_cuts_as_it_did(tmp_path):
+    (tmp_path / "tokenizer.json").write_text('{"kind": "words"}')
+    assert Tokenizer.load(tmp_path)(["ok :) มากกกก"]).tolist() == [["ok", "มา", "กก", "กก"]]

@@ -103,7 +103,7 @@ def test_a_run_at_an_address_is_carried_on_from_there(weather, tiny, monkeypatch
     kept = {
         name.split("/")[4] for name in fsspec.filesystem("memory").find("bucket/a run/checkpoints")
     }
-    assert len(kept) == 1
+    assert len(kept - {"spare"}) == 1
 
 
 def test_an_ablation_gives_each_device_a_thread_as_on_a_tpu(weather, tiny, monkeypatch):

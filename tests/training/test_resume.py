@@ -2,6 +2,7 @@
 
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 import seqjax
 from seqjax.tasks import TASKS
-from seqjax.training import folder, progress, room
+from seqjax.training import checkpoints, folder, progress, room
 from seqjax.training.checkpoints import best_weights
 
 
@@ -89,7 +90,7 @@ def test_a_damaged_checkpoint_is_named(weather, tiny, tmp_path):
     seqjax.train("forecast", data=weather, out="run", **tiny)
     for file in (tmp_path / "run/checkpoints").rglob("d/*"):
         file.write_bytes(file.read_bytes()[:10])
-    with pytest.raises(seqjax.UserError, match="checkpoint .* is damaged"):
+    with pytest.raises(seqjax.UserError, match="checkpoint .* is missing or damaged"):
         seqjax.load("run").predict(weather)
 
 
@@ -145,3 +146,40 @@ def test_overwriting_does_not_remove_the_new_runs_input(weather, tiny):
     with pytest.raises(seqjax.UserError, match="--data is in the run that would be replaced"):
         seqjax.train("lm", data="run/report.html", out="run", overwrite=True)
     assert run.finished
+
+
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+
+
+def test_a_changed_file_is_never_used(reviews, tmp_path):
+    run = seqjax.train("sentiment", data=reviews, tokenizer="subwords", epochs=1, out="run")
+    expected = run.predict(["dull"])
+    flip_a_bit(max(tmp_path.glob("run/checkpoints/0*/**/d/*"), key=lambda f: f.stat().st_size))
+    assert seqjax.load("run").predict(["dull"]).equals(expected)
+    flip_a_bit(tmp_path / "run/features/tokens/subwords.model")
+    with pytest.raises(seqjax.UserError, match="subwords.model has changed"):
+        seqjax.load("run").predict(["dull"])
+
+
+def test_resuming_a_finished_run_checks_the_data_and_claims_nothing(cli, weather, weather_csv):
+    assert cli("forecast", data=weather_csv, target="temp", model="ridge", out="run")[0] == 0
+    status, _, notes = cli("resume", "run")
+    assert status == 0 and "already finished" in notes and "Wrote" not in notes
+    weather[1:].to_csv(weather_csv, index=False)
+    for status, _, notes in (cli("resume", "run"), cli("resume", "run", data=weather_csv)):
+        assert status == 2 and "trained on other data" in notes
+
+
+def test_threads_save_at_the_same_time(tmp_path):
+    def save_and_read(number):
+        values = [np.full(3, number)]
+        (tmp_path / f"{number}/checkpoints").mkdir(parents=True)
+        snapshot = checkpoints.Snapshot(values, values, checkpoints.Position(best_epoch=1))
+        checkpoints.save(tmp_path / f"{number}/checkpoints", snapshot)
+        return best_weights(tmp_path / str(number))[0][0]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(save_and_read, range(40))) == list(range(40))

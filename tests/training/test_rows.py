@@ -26,7 +26,7 @@ class Summer(nnx.Module):
 
 
 def trained(updates, steps=4, **settings):
-    data = [Bucket(*rows_in_use(ids, 6)[::-1]) if updates else Bucket(ids) for ids in IDS]
+    data = [Bucket(ids, rows_in_use(ids, 6) if updates else None) for ids in map(np.copy, IDS)]
     config = OptimizerConfig(schedule="constant", learning_rate=0.1, **settings).sized_for(8, 2, 4)
     table = updates and Table(0, updates)
     method, state, constants = start_descent(Summer(), Summer.loss, data, config, table)

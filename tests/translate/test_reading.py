@@ -90,3 +90,20 @@ def test_a_split_without_one_of_the_languages_is_named(capsys):
         Path(name).write_text("word")
     assert list(read_parts(".", TranslateConfig())) == ["train"]
     assert "test files of . are not used" in capsys.readouterr().err
+
+
+def test_a_header_is_no_pair_and_a_key_is_no_side(numbers):
+    rows = numbers[:50]
+    for names in (["Question", "Answer"], ["Ask", "Reply"]):
+        pd.DataFrame(rows, columns=names).to_csv("a.csv", index=False)
+        assert pairs("a.csv") == rows
+    table = pd.DataFrame(rows, columns=["en", "fr"])
+    table.insert(0, "key", [text.replace(" ", "-") for text in table.en])
+    assert pairs(table) == rows
+    with pytest.raises(UserError, match="--source and --target"):
+        pairs(table.set_axis(["context", "question", "answer"], axis=1))
+
+
+def test_phrases_too_short_for_bleu_go_by_chrf():
+    assert scores.deciding(["two red cats"] * 9 + ["a b c d"])[0] == "chrf"
+    assert scores.deciding(["two red cats sat"])[0] == scores.deciding(["我很喜欢"])[0] == "bleu"

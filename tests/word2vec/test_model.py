@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from seqjax.data import passages
+from seqjax.data import opening, passages
 from seqjax.text.tokenizer import Tokenizer
 from seqjax.word2vec import rounds
 from seqjax.word2vec.corpus import Corpus
@@ -61,7 +61,7 @@ def test_blocks_give_the_loss_and_gradient_of_plain_pairs(cbow, negatives):
 
 @pytest.mark.parametrize("between", ["\n", " "])
 def test_an_epoch_has_every_word_once_as_a_centre(topics, between, tmp_path, monkeypatch):
-    monkeypatch.setattr(passages, "PIECE", 100)
+    monkeypatch.setattr(opening, "BLOCK", 100)
     (tmp_path / "a.txt").write_text(between.join(topics))
     corpus = Corpus(passages.pieces("a.txt", "utf-8"), Tokenizer())
     expected = collections.Counter(" ".join(topics).split())

@@ -1,13 +1,14 @@
 """A table that has been read: its columns by name, as numbers or as text."""
 
 import dataclasses
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
-from seqjax.data import numbers
+from seqjax.data.tables import numbers
 from seqjax.errors import UserError, listing, suggestion
 from seqjax.terminal import count
 
@@ -17,6 +18,10 @@ _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 def plain_name(name: str) -> str:
     """A name without the differences that people do not mean: case, spacing, Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def column_key(name: str) -> str:
+    return re.sub(" ?, ?", ",", plain_name(name))
 
 
 def plain_label(text: str) -> str:
@@ -39,6 +44,8 @@ class Table:
     # The file's decimal mark, if that is known.
     decimal: str | None = "."
     notes: tuple[str, ...] = ()
+    # The sizes of the numbers that a run has learned from. They settle a doubt about the mark.
+    usual_sizes: Mapping[str, float] = dataclasses.field(default_factory=dict)
     # What columns of text have turned out to be.
     _numeric: dict[str, bool] = dataclasses.field(default_factory=dict, init=False)
     _parsed: dict[str, tuple] = dataclasses.field(default_factory=dict, init=False)
@@ -55,12 +62,13 @@ class Table:
 
     def find(self, name: str, flag: str) -> str:
         """The column that a user means by `name`."""
-        alike = [column for column in self.columns if plain_name(column) == plain_name(name)]
-        if name in alike or len(alike) == 1:
-            return name if name in alike else alike[0]
-        if alike:
+        key, keys = column_key(name), {column: column_key(column) for column in self.columns}
+        alike = [name] if name in keys else [column for column in keys if keys[column] == key]
+        if len(alike) == 1:
+            return alike[0]
+        if alike := alike or [c for c in keys if keys[c] in (f"{key} (1)", f"{key} (2)")]:
             raise UserError(
-                f"In {self.name}, {name} could be {' or '.join(alike)}. Spell it exactly."
+                f"{self.name} has two columns named {name}. Give one of: {listing(alike)}."
             )
         wanted = f" (--{flag})" if flag else ", which the run needs"
         raise UserError(
@@ -69,7 +77,14 @@ class Table:
         )
 
     def find_all(self, names: Iterable[str], flag: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.find(name, flag) for name in names))
+        """A flag is cut at its commas, so neighbouring names may be the pieces of one."""
+        rest, keys, found = list(names), set(map(column_key, self.columns)), []
+        while rest:
+            sizes = range(len(rest), 0, -1)
+            size = next((n for n in sizes if column_key(",".join(rest[:n])) in keys), 1)
+            found.append(self.find(",".join(rest[:size]), flag))
+            del rest[:size]
+        return tuple(dict.fromkeys(found))
 
     def selected(self, names: Iterable[str]) -> "Table":
         """Only these columns, under these names, however this file spells them."""
@@ -127,8 +142,12 @@ class Table:
 
     def _decimal(self, column: str, texts: pd.Index, codes: np.ndarray) -> str:
         sample = list(texts[:5000])
-        mark = numbers.decimal_mark(sample) or self.decimal
         unclear = [code for code, text in enumerate(sample) if numbers.is_ambiguous(text)]
+        mark = numbers.decimal_mark(sample)
+        if not mark and unclear and (usual := self.usual_sizes.get(column)):
+            sizes = {m: abs(numbers.parse_numbers(texts[unclear], m)).mean() for m in ".,"}
+            mark = min(sizes, key=lambda m: abs(np.log(sizes[m] / usual)))
+        mark = mark or self.decimal
         if mark is None and unclear:
             raise UserError(
                 f"{self._cell(column, codes, unclear[0])}: the mark in {texts[unclear[0]]!r} could "

@@ -6,21 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-MISSING: tuple[str, ...] = (
-    "",
-    "na",
-    "n/a",
-    "#n/a",
-    "n.a.",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "nil",
-    "missing",
-    "\\n",
-)
-MISSING += ("-", "--", "–", "—", "?", ".", "..", "...", "#div/0!", "#value!", "#ref!", "#num!")
+MISSING: tuple[str, ...] = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nil")
+MISSING += ("missing", "\\n", "?")
+MISSING += ("-", "--", "–", "—", ".", "..", "...", "#n/a", "#div/0!", "#value!", "#ref!", "#num!")
 
 ASCII_DIGITS = str.maketrans(
     "๐๑๒๓๔๕๖๗๘๙０１２３４５６７８９．，／：－−", "0123456789" * 2 + ".,/:--"

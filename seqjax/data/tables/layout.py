@@ -2,14 +2,13 @@
 
 import collections
 import csv
-import dataclasses
 import io
 import itertools
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-from seqjax.data import numbers
+from seqjax.data.tables import numbers
 from seqjax.errors import UserError
 
 Rows = list[list[str]]
@@ -19,8 +18,7 @@ _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 500
 
 
-@dataclasses.dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     names: list[str]
     # Rows above the data: titles, the header, units.
     skipped: int
@@ -29,6 +27,7 @@ class Layout:
 
 def split_rows(head: str, quoting: Any = csv.QUOTE_MINIMAL) -> tuple[str, Rows]:
     """The separator that gives the most rows one same width, and the rows under it."""
+    csv.field_size_limit(2**31 - 1)
     declared = re.match(r'"?sep=(.)', head)
 
     def rows_of(separator: str, quoting: Any = quoting) -> Rows:
@@ -87,52 +86,69 @@ def quoting_of(lines: Iterable[str], separator: str, name: str) -> int:
 
 
 def find_header(rows: Rows, prose: bool = False) -> Layout:
-    """The header is the first full row of the block of text rows that stands above the data."""
-    rows = [[cell.strip() for cell in row] for row in rows]
-    body = [row for row in rows if any(row)]
+    """The header is the block of words that stands on the data."""
+    body = [row for row in rows if any(cell.strip() for cell in row)]
     body = body[len(body) // 2 :]
-    width = collections.Counter(len(row) for row in body).most_common(1)[0][0]
-    used = [i for i in range(width) if any(_cell(row, i) for row in body)]
-    numeric = [i for i in used if mostly_numeric([_cell(row, i) for row in body])]
+    width = collections.Counter(map(len, body)).most_common(1)[0][0]
+    given, rows = rows, [_padded(row, width) for row in rows]
+    columns = list(zip(*(_padded(row, width)[:width] for row in body), strict=True))
+    used = [i for i, cells in enumerate(columns) if any(cells)]
+    numeric = [i for i in used if mostly_numeric(columns[i])]
 
     def is_full(row: list[str]) -> bool:
         # pandas and R leave the name of the first column empty.
-        named = sum(bool(_cell(row, i)) for i in used[1:])
+        named = sum(bool(row[i]) for i in used[1:])
         return any(row) and not row[0].startswith("# ") and named * 2 >= len(used) - 1
 
-    def is_data(row: list[str]) -> bool:
-        cells = [_cell(row, i) for i in numeric if not numbers.is_missing(_cell(row, i))]
-        return bool(cells) and is_full(row) and all(map(_looks_numeric, cells))
+    def looks(row: list[str]) -> set[bool]:
+        """Whether the row has numbers, words or both where the data has numbers."""
+        return {_looks_numeric(row[i]) for i in numeric if not numbers.is_missing(row[i])}
 
-    first_data = next((i for i, row in enumerate(rows) if is_data(row)), len(rows))
-    above = [i for i in range(first_data) if is_full(rows[i]) and _has_words(rows[i], numeric)]
-    headless = prose and not numeric and above and _is_like_the_rest(*(rows[i] for i in above))
-    if headless or not above:
-        starts = (i for i, r in enumerate(rows) if is_data(r) or first_data == len(rows) and any(r))
-        start = above[0] if headless else next(starts)
+    full = [i for i, row in enumerate(rows) if is_full(row)]
+    start = next((i for i in full if looks(rows[i]) == {True}), None)
+    above = [i for i in full if start is None or i < start and (looks(rows[i]) or not rows[i][0])]
+    if start is not None and _are_times(rows[start], rows[full[-1]], numeric):
+        above = above if any(_are_distinct(rows[i]) for i in above) else [start]
+    if not above or prose and not numeric and _is_like_the_rest(*(rows[i] for i in above)):
         names = [f"column_{i + 1}" for i in range(width)]
-        return Layout(names, start, ["no header, so the columns are column_1, column_2 and so on"])
+        note = "no header, so the columns are column_1, column_2 and so on"
+        return Layout(names, above[0] if above else start or 0, [note])
 
-    labels = [
-        i
-        for i in above
-        if not numeric or not any(_looks_numeric(_cell(rows[i], c)) for c in numeric)
-    ]
-    header = last = (labels or above)[-1 if numeric else 0]
-    if (
-        numeric
-        and len(used) > 1
-        and header - 1 in labels
-        and _are_units(rows[header], rows[header - 1])
-    ):
-        header -= 1
-    notes = [f"the header is row {header + 1}"] if any(map(any, rows[:header])) else []
-    notes += [f"skipped the units in row {last + 1}"] if last != header else []
-    names = rows[header] + [""] * (width - len(rows[header]))
+    words = [i for i in above if True not in looks(rows[i])] or above
+    last = words[-1] if numeric else words[0]
+    block = list(itertools.takewhile(any, rows[last::-1]))[::-1] if numeric else [rows[last]]
+    after = rows[last + 1] if rows[last + 1 :] else [""]
+    if block[1:] and looks(after) == {False} and after[0] and not any(after[1:]):
+        # Under a header of several rows, pandas writes the name of the index in a row of its own.
+        names, last = [after[0], *names_of_levels([row[1:] for row in block[-2:]])], last + 1
+    else:
+        names = _names(block)
+    if len(given[last]) == width - 1 and all(columns[-1]):
+        names = ["", *names[:-1]]  # R gives its row names no heading.
+    notes = [f"the header ends in row {last + 1}"] if any(map(any, rows[:last])) else []
     return Layout(names, last + 1, notes)
 
 
-def mostly_numeric(cells: list[str]) -> bool:
+def names_of_levels(levels: Rows) -> list[str]:
+    """The first level that tells the columns apart, or else all of them joined."""
+    joined = [" ".join(parts).strip() for parts in zip(*levels, strict=False)]
+    return next(filter(_are_distinct, levels), joined)
+
+
+def _names(block: Rows) -> list[str]:
+    """The lowest row, unless it holds units, or needs the row above to tell the columns apart."""
+    *upper, names = block
+    if not upper or sum(map(bool, upper[-1])) < 2:
+        return names
+    repeats = not _are_distinct([name for name in names if name])
+    if _are_distinct(upper[-1]) and (repeats or _are_units(names, upper[-1])):
+        return _names(upper)
+    # A merged cell has its text in its first column only.
+    groups = [next(filter(None, upper[-1][i::-1]), "") for i in range(len(upper[-1]))]
+    return names_of_levels([groups, names]) if repeats else names
+
+
+def mostly_numeric(cells: Iterable[str]) -> bool:
     """Whether a column holds numbers or dates."""
     present = [cell for cell in cells if not numbers.is_missing(cell)]
     return bool(present) and sum(map(_looks_numeric, present)) >= 0.8 * len(present)
@@ -150,14 +166,22 @@ def _looks_numeric(cell: str) -> bool:
 def _is_like_the_rest(first: list[str], *rest: list[str]) -> bool:
     """Whether a row of words is data: it has a label that others have, or only sentences."""
     others = [row for row in rest if row != first]
-    repeats = (c and any(_cell(row, i) == c for row in others) for i, c in enumerate(first))
+    repeats = (c and any(c in row[i : i + 1] for row in others) for i, c in enumerate(first))
     sentences = (re.search(r"[.!?。！？][\"'»”]?$|(\S+ ){6}", cell) for cell in first)
     return any(repeats) or len(first) > 1 and all(sentences)
 
 
-def _has_words(row: list[str], numeric: list[int]) -> bool:
-    cells = [_cell(row, i) for i in numeric]
-    return not numeric or any(not numbers.is_missing(c) and not _looks_numeric(c) for c in cells)
+def _are_distinct(names: list[str]) -> bool:
+    return len(set(names)) == len(names)
+
+
+def _are_times(row: list[str], last: list[str], numeric: list[int]) -> bool:
+    """Whether a row heads the numbers: with years in order, or with dates."""
+    cells, below = [row[i] for i in numeric], [last[i] for i in numeric]
+    years = all(re.fullmatch(r"(18|19|20|25)\d\d(\d\d){0,2}(\.0)?", cell) for cell in cells)
+    in_order = cells in (sorted(set(cells)), sorted(set(cells), reverse=True))
+    dates = not any(map(numbers.readings, cells)) and any(map(numbers.readings, below))
+    return len(cells) > 2 and (years and in_order or dates)
 
 
 def _are_units(row: list[str], above: list[str]) -> bool:
@@ -168,8 +192,8 @@ def _are_units(row: list[str], above: list[str]) -> bool:
     )
     units = sum(bool(unit.fullmatch(cell)) for cell in row)
     is_title = re.search(r"\d{4}|:$", above[0] + " " + above[-1])
-    return named and not is_title and len(set(above)) == len(above) and units * 2 >= len(row)
+    return named and not is_title and len(row) > 1 and units * 2 >= len(row)
 
 
-def _cell(row: list[str], index: int) -> str:
-    return row[index] if index < len(row) else ""
+def _padded(row: list[str], width: int) -> list[str]:
+    return [cell.strip() for cell in row] + [""] * (width - len(row))

@@ -6,8 +6,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from seqjax.data import numbers
-from seqjax.data.tables import Table
+from seqjax.data.tables import numbers
+from seqjax.data.tables.table import Table
 from seqjax.errors import UserError
 
 _LAST_ROWS = 50
@@ -21,8 +21,11 @@ def tidied(table: Table, prose: bool) -> Table:
     kept = [i for i, name in enumerate(names) if name or frame.iloc[:, i].notna().any()]
     frame = frame.iloc[:, kept] if len(kept) < len(names) else frame
     names = [names[i] or f"column_{i + 1}" for i in kept]
-    for name in {name for name in names if names.count(name) > 1}:
-        raise UserError(f"{table.name} has two columns named {name}. Rename one.")
+    # A name that comes twice is a mistake only if that column is asked for.
+    names = [
+        f"{name} ({names[: i + 1].count(name)})" if names.count(name) > 1 else name
+        for i, name in enumerate(names)
+    ]
     frame = frame.set_axis(names, axis=1)
     texts = [name for name in names if frame[name].dtype.kind == "O"]
     for name in (name for name in texts if frame[name].dtype == object):
@@ -40,12 +43,10 @@ def tidied(table: Table, prose: bool) -> Table:
     if useless.all():
         raise UserError(f"{table.name} has no rows of data.")
     table = dataclasses.replace(table, frame=frame)
-    if prose:
-        return table.without(useless)
-    if len(names) == 1:  # Between values, a lone empty cell is one that is missing.
+    if len(names) == 1:  # A lone empty cell is an empty text, or a value that is missing.
         filled = np.flatnonzero(~useless)
-        useless[filled[0] : filled[-1]] = False
-    return _without_footer(table.without(useless), texts)
+        useless[0 if prose else filled[0] : filled[-1]] = False
+    return table.without(useless) if prose else _without_footer(table.without(useless), texts)
 
 
 def spelled_out(cell: object) -> str:

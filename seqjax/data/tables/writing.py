@@ -1,9 +1,10 @@
-"""CSV files in which a user's text stays text when a spreadsheet opens them.
+"""CSV and Excel files in which a user's text stays text when a spreadsheet opens them.
 
-Arrow spells the cells and joins them. pandas would call Python for each, and Arrow's own writer
-would put quotes around every text.
+For CSV, Arrow spells the cells and joins them. pandas would call Python for each, and Arrow's own
+writer would put quotes around every text.
 """
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seqjax.data.blocks import in_blocks
+from seqjax.errors import UserError
 from seqjax.files import replacing
 
 _FORMULA = re.compile(r"[=+\-@\t\r](?![\d.]*$)")
@@ -21,9 +23,21 @@ _NEEDS_QUOTES = re.compile('[,"\n\r]')
 _DIGITS, _CELLS_A_BLOCK = 10, 1 << 20
 
 
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
+def write_table(path: Path, frame: pd.DataFrame) -> None:
+    """As an Excel workbook for a name in .xlsx, and otherwise as CSV."""
+    content = [_workbook(frame)] if path.suffix.lower() == ".xlsx" else _blocks(frame)
     with replacing(path) as scratch, scratch.open("wb") as file:
-        file.writelines(_blocks(frame))
+        file.writelines(content)
+
+
+def _workbook(frame: pd.DataFrame) -> bytes:
+    texts = frame.select_dtypes(exclude=["number", "bool", "datetime"]).astype("str")
+    if len(frame) >= 1 << 20 or any(cells.str.len().max() >= 1 << 15 for _, cells in texts.items()):
+        raise UserError("The result has too many rows, or too long a text, for Excel. Write CSV.")
+    options = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
+    book = io.BytesIO()
+    frame.assign(**texts).to_excel(book, index=False, engine="xlsxwriter", engine_kwargs=options)
+    return book.getvalue()
 
 
 def to_csv(frame: pd.DataFrame) -> str:

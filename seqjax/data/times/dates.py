@@ -8,7 +8,7 @@ from datetime import datetime
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from seqjax.data.numbers import ASCII_DIGITS
+from seqjax.data.tables.numbers import ASCII_DIGITS
 
 ISO, YEAR_WEEK = "ISO8601", "%G%V"
 BUDDHIST_ERA = 543
@@ -51,29 +51,10 @@ _DAYS = [
     for order in (("%d", "%m"), ("%m", "%d"))
     for year in ("%Y", "%y")
 ]
-_DAYS += [
-    "%y-%m-%d",
-    "%y/%m/%d",
-    "%Y-%m-%d",
-    "%d-%b-%Y",
-    "%d-%b-%y",
-    "%d %b %Y",
-    "%d %b %y",
-    "%b %d, %Y",
-    "%b %d %Y",
-]
-_MONTHS = [
-    "%b-%y",
-    "%b %y",
-    "%b-%Y",
-    "%b %Y",
-    "%Y %b",
-    "%Y-%b",
-    "%m/%Y",
-    "%m.%Y",
-    "%m-%Y",
-    "%G-W%V-%u",
-]
+_DAYS += ["%y-%m-%d", "%y/%m/%d", "%Y-%m-%d", "%b %d, %Y", "%b %d %Y"]
+_DAYS += [mark.join(["%d", "%b", year]) for mark in "- " for year in ("%Y", "%y")]
+_MONTHS = [mark.join(pair) for mark in "- " for pair in (("%b", "%y"), ("%b", "%Y"), ("%Y", "%b"))]
+_MONTHS += ["%m/%Y", "%m.%Y", "%m-%Y", "%G-W%V-%u"]
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
 
 

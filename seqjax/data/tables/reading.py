@@ -1,10 +1,10 @@
 """The one table reader: CSV and TSV, Parquet, JSON Lines, Excel, or a DataFrame."""
 
-import codecs
 import collections
 import csv
 import dataclasses
 import hashlib
+import io
 import json
 import os
 import re
@@ -16,20 +16,12 @@ from typing import Any, TypeAlias
 import pandas as pd
 import pyarrow.json
 
-from seqjax.data import dates, layout, numbers
 from seqjax.data.memory import release_memory
-from seqjax.data.opening import (
-    codec,
-    explaining,
-    kind_of,
-    opened,
-    opened_text,
-    read_text,
-    require_text,
-)
+from seqjax.data.opening import codec, explaining, kind_of, lines_of, opened, read_text, text_blocks
 from seqjax.data.sources import locate
-from seqjax.data.tables import Table, plain_name
-from seqjax.data.tidying import tidied
+from seqjax.data.tables import layout, numbers
+from seqjax.data.tables.table import Table, column_key
+from seqjax.data.tables.tidying import tidied
 from seqjax.errors import UserError
 from seqjax.files import digest
 
@@ -42,7 +34,7 @@ _MARKS = {"point": ".", "comma": ","}
 _ESCAPES = re.compile(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<half>\\ud[89a-f]..)")
 # With this for a decimal mark, pandas converts only whole numbers.
 _NO_MARK = "\x01"
-_HEAD_BYTES = 1 << 19
+FASTTEXT_LABEL = re.compile(r"__label__([^\s,]+) ?,?")
 _ROWS_AT_A_TIME = 50_000
 
 
@@ -56,19 +48,16 @@ def read_table(
     """Reads a file, a named data set or a DataFrame. `decimal` is point, comma or None.
 
     `prose` says that cells hold running text, with its stray quotes and any word in any row. `keys`
-    are columns whose digits are names, and keep their leading zeros.
+    are columns whose cells are names, so that 007 and 1.10 stay as they are written.
     """
     mark = _MARKS.get(decimal or "")
     if not isinstance(data, str | os.PathLike):
-        data = as_frame(data)
-        table = tidied(
-            Table(_numbered(_with_named_index(data), 0), "the DataFrame", "", mark or "."), prose
-        )
+        table = tidied(Table(_flat(as_frame(data), 0), "the DataFrame", "", mark or "."), prose)
         content = pd.util.hash_pandas_object(table.frame, index=False).to_numpy().tobytes()
         fingerprint = hashlib.sha256(content + repr(table.columns).encode()).hexdigest()
         return dataclasses.replace(table, digest=fingerprint)
     path = locate(str(data))
-    name = Path(data).name
+    name = path.name
     try:
         with explaining(name, encoding):
             frame, mark, notes = _read(path, encoding, mark, prose, keys)
@@ -94,7 +83,7 @@ def _read(
 ) -> tuple[pd.DataFrame, str | None, list[str]]:
     kind = kind_of(path)
     if kind in _PARQUET:
-        return _numbered(_with_named_index(pd.read_parquet(path)), 1), mark or ".", []
+        return _flat(pd.read_parquet(path), 1), mark or ".", []
     if kind in _WORKBOOKS:
         frame, notes = _read_workbook(path, prose)
         return frame, mark, notes
@@ -102,7 +91,24 @@ def _read(
         frame = _typed_json_lines(path) if prose and encoding == "utf-8" else None
         frame = _read_json(read_text(path, encoding), path.name) if frame is None else frame
         return _numbered(frame, 1), mark or ".", []
-    return _read_delimited(path, codec(encoding), mark, prose, keys)
+    head = next(text_blocks(path, encoding), "")
+    if not head.strip(' \t\r\n,;|"'):
+        raise UserError(f"{path.name} is empty.")
+    if prose and is_fasttext(head):
+        return _read_fasttext(path, encoding), None, []
+    return _read_delimited(path, head, codec(encoding), mark, prose, keys)
+
+
+def is_fasttext(head: str) -> bool:
+    return bool(FASTTEXT_LABEL.search(head.lstrip().partition("\n")[0]))
+
+
+def _read_fasttext(path: Path, encoding: str) -> pd.DataFrame:
+    lines = pd.Series(lines_of(read_text(path, encoding)))
+    for row in lines.index[lines.str.count("__label__") > 1][:1]:
+        raise UserError(f"{path.name}, line {row + 1}, has several labels. Give each text one.")
+    labels, texts = lines.str.extract(FASTTEXT_LABEL)[0], lines.replace(FASTTEXT_LABEL, "")
+    return _numbered(pd.DataFrame({"text": texts, "label": labels}), 1)
 
 
 def _typed_json_lines(path: Path) -> pd.DataFrame | None:
@@ -131,18 +137,12 @@ def _read_json(text: str, name: str) -> pd.DataFrame:
 
 
 def _read_delimited(
-    path: Path, encoding: str, mark: str | None, prose: bool, keys: Sequence[str]
+    path: Path, head: str, encoding: str, mark: str | None, prose: bool, keys: Sequence[str]
 ) -> tuple[pd.DataFrame, str | None, list[str]]:
-    with opened(path) as file:
-        head = codecs.getincrementaldecoder(encoding)().decode(file.read(_HEAD_BYTES))
-    require_text(head, path.name)
-    if not head.strip(' \t\r\n,;|"'):
-        raise UserError(f"{path.name} is empty.")
-    csv.field_size_limit(2**31 - 1)
     separator, rows = layout.split_rows(head)
     quoting: Any = csv.QUOTE_MINIMAL
     if prose:
-        with opened_text(path, encoding) as lines:
+        with io.TextIOWrapper(opened(path), encoding) as lines:
             quoting = layout.quoting_of(lines, separator, path.name)
         separator, rows = layout.split_rows(head, quoting)
     found = layout.find_header(rows, prose)
@@ -152,17 +152,14 @@ def _read_delimited(
     numeric = [cell for column in columns if layout.mostly_numeric(column) for cell in column]
     mark = mark or ("." if separator == "," else numbers.decimal_mark(numeric))
 
-    # pandas converts plain numbers. The rest stays text: codes such as 007 or 1.10, a region
-    # called NA, months such as 01.2005, and 1.234 while the decimal mark is unknown.
+    # pandas converts numbers that need no second look. The rest stays text: codes such as 007 or
+    # 1.10, a region called NA, months such as 01.2005, and 1.234 while the mark is unknown.
     def is_plain(name: str, cells: list[str]) -> bool:
-        if plain_name(name) in map(plain_name, keys) and "".join(cells).isdigit():
-            return False
+        is_key = f",{column_key(name)}," in f",{column_key(','.join(keys))},"
         unclear = not mark and any(map(numbers.is_ambiguous, cells))
-        coded = any(re.fullmatch(r"0\d+", cell) for cell in cells)
-        coded |= any(cell + "0" in cells for cell in set(cells) if re.fullmatch(r"\d+\.\d", cell))
-        return layout.mostly_numeric(cells) and not (
-            unclear or coded or dates.are_dotted_months(cells)
-        )
+        coded = any(re.fullmatch(r"0\d+(\.\d{4})?|(19|20)\d\d\.10", cell) for cell in cells)
+        coded |= any(cell + "0" in cells for cell in set(cells) if "." in cell[-2:])
+        return layout.mostly_numeric(cells) and not (is_key or unclear or coded)
 
     plain = list(map(is_plain, found.names, columns))
     missing = [case(text) for text in numbers.MISSING for case in (str, str.upper)] + ["NaN"]
@@ -224,18 +221,22 @@ def _read_workbook(path: Path, prose: bool) -> tuple[pd.DataFrame, list[str]]:
     cells = sheets[sheet]
     if cells.empty:
         raise UserError(f"{path.name} is empty.")
-    found = layout.find_header(cells.head(500).astype("str").fillna("").to_numpy().tolist(), prose)
+    head = cells.head(500).astype("str").fillna("").replace(r"^(\d+)\.0$", r"\1", regex=True)
+    found = layout.find_header(head.to_numpy().tolist(), prose)
     frame = cells.iloc[found.skipped :].infer_objects().set_axis(found.names, axis=1)
     notes = [f"read the largest sheet, {sheet}"] if len(sheets) > 1 else []
     return _numbered(frame, found.skipped + 1), notes + found.notes
 
 
-def _with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """An index of times, or one with a name, is a column like any other."""
+def _flat(frame: pd.DataFrame, first: int) -> pd.DataFrame:
+    """With one row of names. An index of times, or one with a name, becomes a column."""
+    if frame.columns.nlevels > 1:
+        levels = frame.columns.to_frame().astype("str").T.to_numpy().tolist()
+        frame = frame.set_axis(layout.names_of_levels(levels), axis=1)
     timed = isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
-    if not (timed or any(frame.index.names)) or set(frame.index.names) & set(frame.columns):
-        return frame
-    return frame.reset_index(names=None if any(frame.index.names) else "time")
+    if (timed or any(frame.index.names)) and not set(frame.index.names) & set(frame.columns):
+        frame = frame.reset_index(names=None if any(frame.index.names) else "time")
+    return _numbered(frame, first)
 
 
 def _numbered(frame: pd.DataFrame, first: int) -> pd.DataFrame:

@@ -4,13 +4,14 @@ import dataclasses
 import re
 import zoneinfo
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from seqjax.data import dates
-from seqjax.data.tables import Table, plain_name
-from seqjax.data.time_columns import DATE_PARTS, date_part, holds_clock, holds_numbers
+from seqjax.data.tables.table import Table, plain_name
+from seqjax.data.times import dates
+from seqjax.data.times.columns import DATE_PARTS, TIME_OF_DAY, date_part, holds_clock, holds_numbers
 from seqjax.errors import UserError
 
 NO_TIME = np.iinfo(np.int64).min
@@ -18,6 +19,7 @@ MINUTE = 60_000_000
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 # Digits that make a date in one of these ways could make another, so the user is asked.
 _UNCLEAR = {6: ("%y%m%d", "%d%m%y", "%m%d%y"), 8: ("%d%m%Y", "%m%d%Y")}
+_CONVERTED = "Buddhist-era years converted"
 _UNIX_UNITS = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1, "nanoseconds": 1e-3}
 
 
@@ -70,16 +72,15 @@ def read_times(
 
     `keys` are the columns that tell series apart.
     """
-    parts = {date_part(column): column for column in columns}
-    if len(columns) > 1 and "year" in parts:
-        times = _from_parts(table, columns)
+    parts = {date_part(c): c for c in columns if date_part(c) not in (None, *TIME_OF_DAY)}
+    if "year" in parts and len(parts) > 1:
+        times, clocks = _from_parts(table, parts), [c for c in columns if c not in parts.values()]
     elif holds_numbers(table, columns[0]) and not (spelling and (strict or spelling != dates.ISO)):
-        times = _from_numbers(table, columns[0])
+        times, clocks = _from_numbers(table, columns[0]), list(columns[1:])
     else:
-        times = _from_dates(table, columns[0], spelling, strict)
-    if "year" not in parts:
-        for column in columns[1:]:
-            times = _plus_clock(times, table, column)
+        times, clocks = _from_dates(table, columns[0], spelling, strict), list(columns[1:])
+    for column in clocks:
+        times = _plus_clock(times, table, column)
     return _in_zone(times, table, timezone, keys) if timezone and times.dated else times
 
 
@@ -128,6 +129,9 @@ def _from_numbers(table: Table, column: str) -> Times:
             return Times(
                 wall, True, np.zeros(len(wall), np.int16), notes=(f"times are Unix {unit}",)
             )
+    months = (values - 1970) * 12  # As R writes them: 1949.083.
+    if not is_whole and digits == 4 and np.nanmax(abs(months - months.round())) < 0.07:
+        return Times(_microseconds(pd.Series(months.round().astype("datetime64[M]"))), True)
     if not is_whole:
         raise UserError(
             f"{table.name}, column {column}: times must be dates or whole numbers. Name another "
@@ -143,42 +147,37 @@ def _from_numbers(table: Table, column: str) -> Times:
     return Times(np.where(present, whole, NO_TIME), False)
 
 
-def _from_parts(table: Table, columns: tuple[str, ...]) -> Times:
-    parts = {"month": np.ones(len(table.frame)), "day": np.ones(len(table.frame))}
-    for column in columns:
-        part = date_part(column)
-        if part is None:
-            raise UserError(
-                f"--time: {column} is not a part of a date. Name it as in {', '.join(DATE_PARTS)}."
-            )
-        if table.is_numeric(column):
-            parts[part] = table.numbers(column)
-        else:
-            codes, names = table.labels(column)
-            texts = names.to_series() + " 2000"
-            months = pd.to_datetime(dates.respell(texts)[0], format="mixed", errors="coerce").dt
-            parts[part] = np.append(months.quarter if part == "quarter" else months.month, np.nan)[
-                codes
-            ]
-    if "quarter" in parts and "month" not in map(date_part, columns):
-        parts["month"] = 3 * parts["quarter"] - 2
-    parts.pop("quarter", None)
-    buddhist = np.nanmedian(parts["year"]) > 2400
-    parts["year"] = parts["year"] - dates.BUDDHIST_ERA * buddhist
-    weeks = parts.pop("week", None)
-    stamps = pd.to_datetime(pd.DataFrame(parts), errors="coerce")
-    if weeks is not None and "day" not in map(date_part, columns):
-        # ISO week 1 is the one with the 4th of January in it.
-        fourth = pd.to_datetime(
-            pd.DataFrame({"year": parts["year"], "month": 1, "day": 4}), errors="coerce"
-        )
-        stamps = fourth + pd.to_timedelta(7 * (weeks - 1) - fourth.dt.day_of_week, "D")
-    for row in np.flatnonzero(stamps.isna() & ~np.isnan(parts["year"]))[:1]:
+def _from_parts(table: Table, columns: dict[Any, str]) -> Times:
+    """From a year, and the finest other parts that are there."""
+
+    def numbers(part: str) -> np.ndarray:
+        if table.is_numeric(columns[part]):
+            return table.numbers(columns[part])
+        codes, names = table.labels(columns[part])
+        texts = dates.respell(names.to_series() + " 2000")[0]
+        months = pd.to_datetime(texts, format="mixed", errors="coerce").dt
+        return np.append(months.quarter if part == "quarter" else months.month, np.nan)[codes]
+
+    def date(month: Any, day: Any) -> pd.Series:
+        parts = pd.DataFrame({"year": year, "month": month, "day": day})
+        return pd.to_datetime(parts, errors="coerce")
+
+    buddhist = bool(np.nanmedian(numbers("year")) > 2400)
+    year = numbers("year") - dates.BUDDHIST_ERA * buddhist
+    if "month" in columns and "day" in columns:
+        stamps = date(numbers("month"), numbers("day"))
+    elif "day of year" in columns or columns.keys() == {"year", "day"}:
+        days = numbers("day of year" if "day of year" in columns else "day")
+        stamps = date(1, 1) + pd.to_timedelta(days - 1, "D")
+    elif "week" in columns:  # ISO week 1 is the one with the 4th of January in it.
+        days = 7 * (numbers("week") - 1) - date(1, 4).dt.day_of_week
+        stamps = date(1, 4) + pd.to_timedelta(days, "D")
+    else:
+        stamps = date(numbers("month") if "month" in columns else 3 * numbers("quarter") - 2, 1)
+    for row in np.flatnonzero(stamps.isna() & ~np.isnan(year))[:1]:
         where = f"{table.name}, row {table.row_number(row)}"
-        raise UserError(f"{where}: {', '.join(columns)} do not make a date. Correct the row.")
-    return Times(
-        _microseconds(stamps), True, notes=("Buddhist-era years converted",) * int(buddhist)
-    )
+        raise UserError(f"{where}: {', '.join(columns.values())} do not make a date. Correct it.")
+    return Times(_microseconds(stamps), True, notes=(_CONVERTED,) if buddhist else ())
 
 
 def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -> Times:
@@ -221,7 +220,7 @@ def _from_dates(table: Table, column: str, spelling: str | None, strict: bool) -
     minutes = None
     if offsets is not None:
         minutes = offsets.reindex(written.index).fillna(0).to_numpy(np.int16)[codes]
-    return Times(values, True, minutes, spelling, ("Buddhist-era years converted",) * buddhist)
+    return Times(values, True, minutes, spelling, (_CONVERTED,) if buddhist else ())
 
 
 def _choose_format(table: Table, column: str, texts: pd.Series, preferred: str | None) -> str:
@@ -232,7 +231,7 @@ def _choose_format(table: Table, column: str, texts: pd.Series, preferred: str |
     if not formats:
         raise UserError(
             f"{where}: could not read {next(iter(texts), '')!r} as a time. Give its format, as in "
-            "--time_format='%d/%m/%Y %H:%M', or name another column with --time."
+            "--time_format='%d/%m/%Y %H:%M', or give --time=none to take the rows in order."
         )
     for other in formats[1:]:
         one, another = (_microseconds(dates.parse(texts, each)) for each in (formats[0], other))
@@ -257,10 +256,13 @@ def _plus_clock(times: Times, table: Table, column: str) -> Times:
         spans = (clock - clock.normalize() + pd.to_timedelta(late * 1, "D")).take(
             codes, fill_value=pd.NaT
         )
-    elif times.dated and part in ("hour", "minute", "second"):
-        spans = pd.to_timedelta(table.numbers(column), part)
+    elif times.dated and part in TIME_OF_DAY:
+        values = table.numbers(column)
+        if part == "hour" and np.nanmax(values) > 24:  # Written as 1330.
+            values = values // 100 + values % 100 / 60
+        spans = pd.to_timedelta(values, part).round("us")
     else:
-        raise UserError(f"--time: after a column of dates, {column} should be the time of day.")
+        raise UserError(f"--time: {column} is none of {', '.join(DATE_PARTS)}. Rename it.")
     stamps = pd.DatetimeIndex(times.values.view("datetime64[us]")) + spans
     return dataclasses.replace(times, values=_microseconds(stamps))
 
