@@ -7,9 +7,9 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `seqjax --help` does not wait for JAX.
 _HOMES = {
-    "train": "runs",
-    "load": "runs",
-    "Run": "runs",
+    "train": "runs.start",
+    "load": "runs.run",
+    "Run": "runs.run",
     "ablate": "ablation.study",
     "compare": "ablation.results",
     "VectorSpace": "text.vector_space",
@@ -18,10 +18,15 @@ _HOMES = {
     "Affine": "cells.cell",
     "sigmoid": "cells.classic",
     "check_cell": "scan.check",
+    **dict.fromkeys(["array_task", "TaskConfig", "Batch", "Metric"], "tasks.arrays"),
+    "setting": "base.settings",
+    "make_network": "layers.network",
+    "Recurrent": "layers.recurrent",
+    **dict.fromkeys(["beam_search", "unroll", "Sampling"], "layers.decoding"),
     "use_all_cores": "training.machine",
     "use_machine": "training.machine",
-    "UserError": "errors",
-    "Diverged": "errors",
+    "UserError": "base.errors",
+    "Diverged": "base.errors",
 }
 __all__ = list(_HOMES)
 

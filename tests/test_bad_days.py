@@ -9,8 +9,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from seqjax.tasks import TASKS
-from seqjax.training import checkpoints, folder, progress
+from seqjax.runs import folder
+from seqjax.tasks.table import TASKS
+from seqjax.training import checkpoints, history
 
 MARKUP = "<script>$x^{0}$[bold]=1"
 
@@ -47,9 +48,9 @@ def test_a_run_survives_and_ends_as_an_unbroken_one(task, job, cli, monkeypatch)
     assert "<script" not in Path("unbroken/report.html").read_text()
 
     with monkeypatch.context() as patch:
-        patch.setattr(progress, "log_epoch", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(history, "log_epoch", lambda *_: signal.raise_signal(signal.SIGINT))
         assert cli(task, out="run", **job)[0] == cli("resume", "run")[0] == 130
-        patch.setattr(checkpoints, "_write_items", full_disk)
+        patch.setattr(checkpoints, "_write", full_disk)
         status, _, notes = cli("resume", "run")
         assert status == 1 and "the disk is full" in notes
 

@@ -2,7 +2,7 @@ import io
 import tarfile
 from pathlib import Path
 
-from seqjax.files import unpack
+from seqjax.base.files import unpack
 
 
 def test_an_archive_unpacks_only_inside_its_folder(monkeypatch):

@@ -1,12 +1,13 @@
 """The manual's examples, as they are printed."""
 
+import json
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 
-from seqjax.tasks import TASKS
+from seqjax.tasks.table import TASKS
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -37,7 +38,17 @@ def test_shell_examples(cli, page):
         assert status == 0 and (output or "Wrote" in notes), notes
 
 
-@pytest.mark.parametrize("page", ["python.md", "cells.md", "text.md"])
+@pytest.mark.parametrize("page", ["python.md", "cells.md", "text.md", "library.md"])
 def test_python_examples(page):
     for code in examples(page, "python"):
         exec(code, {})
+
+
+def test_the_worked_task_runs_as_printed_and_with_the_printed_network(cli):
+    Path("largest.py").write_text(examples("architecture.md", "python")[0])
+    Path("mine.py").write_text(examples("own_code.md", "python")[0])
+    train, evaluate, ablate = map(shlex.split, examples("architecture.md", "sh")[0].splitlines())
+    assert cli(*train[1:])[0] == 0 and json.loads(cli(*evaluate[1:])[1])["accuracy"] > 0.9
+    assert "model=gru" in cli(*ablate[1:], epochs=1, workers=1)[1]
+    own = shlex.split(examples("own_code.md", "sh")[0].splitlines()[-1])
+    assert cli(*own[1:], epochs=1, hidden=8)[0] == 0

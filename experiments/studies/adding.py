@@ -13,14 +13,11 @@ from figure import save
 from flax import nnx
 
 import seqjax
-from seqjax.draws import branch, uniform
-from seqjax.layers.basic import Dense
-from seqjax.layers.config import NetworkConfig
-from seqjax.layers.recurrent import Recurrent
 from seqjax.report.plots import Chart, Line
 from seqjax.training import chunks, devices
+from seqjax.training.batches import Batches
 from seqjax.training.config import OptimizerConfig
-from seqjax.training.descent import start_descent
+from seqjax.training.step import make_step
 
 LENGTHS, CELLS = (20, 50, 100, 200, 500), ("rnn", "gru", "lstm")
 HIDDEN, BATCH, CHUNK, MOST_STEPS, SOLVED = 32, 32, 100, 12_000, 0.005
@@ -28,31 +25,30 @@ HIDDEN, BATCH, CHUNK, MOST_STEPS, SOLVED = 32, 32, 100, 12_000, 0.005
 
 class Adder(nnx.Module):
     def __init__(self, cell: str, length: int, seed: int = 0) -> None:
-        rng, self.length = np.random.default_rng(seed), length
-        self.layer = Recurrent(seqjax.find_cell(cell), 2, NetworkConfig(hidden=HIDDEN), rng)
-        self.head = Dense(HIDDEN, 1, rng)
+        rngs, self.length = nnx.Rngs(seed), length
+        self.layer = seqjax.Recurrent(cell, 2, HIDDEN, rngs=rngs)
+        self.head = nnx.Linear(HIDDEN, 1, rngs=rngs)
 
     def example(self, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-        numbers, half = uniform(branch(key, 0), (self.length,)), self.length // 2
-        places = (uniform(branch(key, 1), (2,)) * half).astype(int) + jnp.array([0, half])
+        drawn, half = jax.random.uniform(key, (self.length + 2,)), self.length // 2
+        numbers, places = drawn[2:], (drawn[:2] * half).astype(int) + jnp.array([0, half])
         marks = jnp.zeros(self.length).at[places].set(1)
         return jnp.stack([numbers, marks], axis=-1), numbers @ marks
 
-    def loss(self, data: None, examples: jax.Array, keys: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def loss(self, real: jax.Array, key: jax.Array, carry: None) -> tuple:
         """Every example is new, so the training loss is also a test loss."""
-        xs, sums = jax.vmap(self.example)(keys)
+        xs, sums = jax.vmap(self.example)(jax.random.split(key, len(real)))
         errors = (self.head(self.layer(xs).last)[:, 0] - sums) ** 2
-        return jnp.where(examples >= 0, errors, 0).sum(), (examples >= 0).sum(dtype=jnp.float32)
+        return jnp.where(real, errors, 0).sum(), real.sum(), carry
 
 
 def train(model: Adder, steps: int, **settings: Any) -> Iterator[chunks.StepStats]:
     config = OptimizerConfig(schedule="constant", average=0, **settings).sized_for(BATCH, BATCH, 1)
-    method, state, constants = start_descent(model, Adder.loss, None, config)
+    batches = Batches(None, lambda epoch: np.zeros((CHUNK, BATCH)), lambda _, rows: rows >= 0)
+    step, state, constants = make_step(model, Adder.loss, batches, config)
     state = devices.copied(state)
     for first in range(0, steps, CHUNK):
-        state, stats = chunks.run_chunk(
-            method, state, constants, np.zeros((CHUNK, BATCH)), 0, first
-        )
+        state, stats = chunks.run_chunk(step, state, constants, batches.plan(0), 0, first)
         yield chunks.read_stats(stats, CHUNK)
 
 

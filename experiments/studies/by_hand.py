@@ -6,7 +6,7 @@ from figure import save
 
 from seqjax import find_cell
 from seqjax.report.plots import Chart, Line
-from seqjax.scan.loop import scan
+from seqjax.scan import scan
 
 XS = np.array([1.0, 0.5, -1.0, 0.0, 2.0, -0.5])
 W_X, W_H, BIAS, TARGET = 0.3116, 0.8, 0.0, 1.0

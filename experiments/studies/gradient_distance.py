@@ -7,7 +7,7 @@ from figure import save
 from seqjax import find_cell
 from seqjax.cells.config import BUILT_IN
 from seqjax.report.plots import Chart, Line
-from seqjax.scan.loop import scan
+from seqjax.scan import scan
 
 BATCH, STEPS, FEATURES, HIDDEN = 64, 61, 8, 64
 

@@ -5,11 +5,11 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from seqjax.errors import UserError
-from seqjax.settings import Settings, setting, spell
+from seqjax.base.errors import UserError
+from seqjax.base.settings import Settings, setting, spell
+from seqjax.tasks.task import Task
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class AblationConfig(Settings):
     title = "Ablation"
 
@@ -35,16 +35,17 @@ class Arm:
 
 
 def checked_arms(
-    config: type[Settings],
+    task: Task,
     vary: Mapping[str, Sequence[Any]],
     named: Mapping[str, Mapping[str, Any]],
     given: Mapping[str, Any],
 ) -> tuple[AblationConfig, list[Arm]]:
-    """`given` has the ablation's own settings and those of the base, which are a `config`'s."""
+    """`given` has the ablation's own settings and those of the base, which are the task's."""
     own = {name: given[name] for name in AblationConfig.names() if name in given}
     study = AblationConfig(**own)
     arms = list_arms(vary, named, study.one_at_a_time)
     base = {name: value for name, value in given.items() if name not in own}
+    config = task.config_for(base, *(arm.changes for arm in arms))
     for values in (base, *(arm.changes for arm in arms)):
         for name, value in values.items():
             config.check_value(name, value)

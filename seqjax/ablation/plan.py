@@ -6,14 +6,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from seqjax import runs
 from seqjax.ablation.config import Arm
-from seqjax.errors import UserError
-from seqjax.settings import spell
-from seqjax.tasks import Task
-from seqjax.terminal import note
+from seqjax.base.errors import UserError
+from seqjax.base.settings import spell
+from seqjax.base.terminal import note
+from seqjax.runs import start
+from seqjax.runs.folder import identity
+from seqjax.tasks.task import Task
 from seqjax.training.config import RunConfig
-from seqjax.training.folder import identity
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,11 +56,18 @@ def make_plan(
     for arm in arms:
         try:
             # A flag that means nothing to this arm may be meant for another.
-            config, dropped = task.config.create({}, {**recipe, **typed, **arm.changes})
+            values = {**recipe, **typed, **arm.changes}
+            names = task.config_for(values).names()
+            config, dropped = start.create_config(
+                task, {}, {n: values[n] for n in values if n in names}
+            )
+            dropped |= {
+                name: "this arm's model and optimizer" for name in values if name not in names
+            }
             key = source_key(task, config)
             if key not in plan.sources:
-                plan.sources[key] = runs.read(task, config, given)
-            problem, record = runs.prepare(task, config, plan.sources[key])
+                plan.sources[key] = start.read(task, config, given)
+            problem, record = start.prepare(task, config, plan.sources[key])
         except UserError as error:
             errors.append(error)
             plan.skipped.append(f"Skipped {arm.name}: {error}")

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from seqjax.ablation.statistics import Estimate, difference, estimate
-from seqjax.direction import sign_of
-from seqjax.report.tables import Table, decimals_for, number
-from seqjax.runs import Run
+from seqjax.report.run import sign_of
+from seqjax.report.tables import ResultTable, decimals_for, number
+from seqjax.runs.run import Run
 
 # In the folder of a run whose loss diverged.
 DIVERGED = "diverged.txt"
@@ -38,6 +38,8 @@ class ArmRuns:
 @dataclasses.dataclass(frozen=True)
 class Ranking:
     score: str
+    # -1 if higher is better.
+    sign: int
     # Best first. An arm with a diverged seed follows the sound ones: its mean hides that seed.
     arms: list[ArmRuns]
     # Each baseline's metrics, from the arm in which it did best on validation data.
@@ -46,7 +48,7 @@ class Ranking:
     @property
     def remarks(self) -> list[str]:
         """What every run says of its own scores."""
-        first, *others = (run.metrics.get("remarks", []) for arm in self.arms for run in arm.runs)
+        first, *others = (run.metrics["remarks"] for arm in self.arms for run in arm.runs)
         return [remark for remark in first if all(remark in other for other in others)]
 
 
@@ -63,20 +65,20 @@ def _ranked(arms: list[ArmRuns]) -> Ranking:
     score = next(
         name for name in firsts[0]["ranked_by"] if all(name in m["ranked_by"] for m in firsts)
     )
-    sign = sign_of(score)
+    sign = sign_of(score, firsts[0])
     arms = sorted(arms, key=lambda a: (bool(a.diverged), sign * np.mean(a.scores("valid", score))))
     baselines = {}
     for name in firsts[0]["baselines"]:
         best = min(firsts, key=lambda metrics: sign * metrics["valid_baselines"][name][score])
         baselines[name] = {"valid": best["valid_baselines"][name], "test": best["baselines"][name]}
-    return Ranking(score, arms, baselines)
+    return Ranking(score, sign, arms, baselines)
 
 
-def tables(arms: Sequence[ArmRuns]) -> list[Table]:
+def tables(arms: Sequence[ArmRuns]) -> list[ResultTable]:
     rankings = rank(arms)
     lost = [[arm.name, *[""] * 5, _divergence(arm)] for arm in arms if not arm.runs]
     if not rankings:
-        return [Table(["arm", "note"], [[row[0], row[-1]] for row in lost])]
+        return [ResultTable(["arm", "note"], [[row[0], row[-1]] for row in lost])]
     made = []
     for index, ranking in enumerate(rankings, 1):
         title = f"Group {index} of {len(rankings)} (each is scored on its own examples)"
@@ -84,9 +86,9 @@ def tables(arms: Sequence[ArmRuns]) -> list[Table]:
     return made
 
 
-def _table(ranking: Ranking, title: str, lost: list[list[str]]) -> Table:
+def _table(ranking: Ranking, title: str, lost: list[list[str]]) -> ResultTable:
     score, best = ranking.score, ranking.arms[0].scores("valid", ranking.score)
-    decimals, sign = decimals_for(float(np.mean(best))), sign_of(score)
+    decimals, sign = decimals_for(float(np.mean(best))), ranking.sign
     # Where validation is half of the test file, only the other half had no say in the ranking.
     other_half = f"{score}_other_half"
     tested = other_half if other_half in ranking.arms[0].runs[0].metrics["test"] else score
@@ -115,7 +117,9 @@ def _table(ranking: Ranking, title: str, lost: list[list[str]]) -> Table:
         gap = estimate([sign * (parts["valid"][score] - value) for value in best])
         rows.append([name, on_valid, shown(gap, "+"), on_test, "", "", _baseline_remark(gap)])
     scored = [f"valid {score}", "behind the best", f"test {tested}"]
-    return Table(["arm", *scored, "parameters", "seconds", "note"], rows, title, _notes(ranking))
+    return ResultTable(
+        ["arm", *scored, "parameters", "seconds", "note"], rows, title, _notes(ranking)
+    )
 
 
 def _arm_remark(gap: Estimate) -> str:
@@ -133,7 +137,7 @@ def _baseline_remark(gap: Estimate) -> str:
 def _notes(ranking: Ranking) -> list[str]:
     seeds = sorted({len(arm.runs) for arm in ranking.arms})
     over = f"{seeds[0]} to {seeds[-1]}" if seeds[1:] else seeds[0]
-    better = "lower" if sign_of(ranking.score) > 0 else "higher"
+    better = "lower" if ranking.sign > 0 else "higher"
     ranked = f"Ranked on validation data; {better} is better."
     notes = [f"Mean ± 95% interval over {over} seeds. {ranked}"]
     if seeds == [1]:

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from seqjax import runs
 from seqjax.ablation import ranking
 from seqjax.ablation.figures import figures
 from seqjax.ablation.ranking import DIVERGED, ArmRuns
+from seqjax.base.errors import UserError, listing
+from seqjax.base.files import write_text
+from seqjax.base.terminal import note
 from seqjax.data.tables.writing import write_table
-from seqjax.errors import UserError, listing
-from seqjax.files import write_text
 from seqjax.report.page import is_own_page, write_page
-from seqjax.terminal import note
-from seqjax.training import remote
-from seqjax.training.folder import identity
-from seqjax.training.workplace import workplace
+from seqjax.runs import remote
+from seqjax.runs.folder import identity
+from seqjax.runs.run import Run, load
+from seqjax.runs.workplace import workplace
 
 _FILES = ("report.html", "results.csv", "results.md", "results.tex")
 
@@ -88,7 +88,7 @@ def require_place_for_results(path: Path, out: str) -> None:
 
 def compare(paths: str | Path | Sequence[str | Path], out: str | Path = "") -> Results:
     """Compares the runs in or under these folders. Those that differ only in seed form an arm."""
-    alike: dict[tuple, dict[int, runs.Run]] = {}
+    alike: dict[tuple, dict[int, Run]] = {}
     for run in _ended_runs([paths] if isinstance(paths, str | os.PathLike) else paths):
         key = tuple(item for item in identity(run.record).items() if item[0] != "seed")
         alike.setdefault(key, {}).setdefault(run.config.seed, run)
@@ -106,7 +106,7 @@ def compare(paths: str | Path | Sequence[str | Path], out: str | Path = "") -> R
         )
         for label, group in zip(labels, groups, strict=True)
     ]
-    commands = "\n".join(runs.command(run) for group in groups for run in group)
+    commands = "\n".join(run.command() for group in groups for run in group)
     with workplace(str(out), "report") as path:
         require_place_for_results(path, str(out))
         results = Results(arms, path, remote.shown(str(out), path))
@@ -114,12 +114,12 @@ def compare(paths: str | Path | Sequence[str | Path], out: str | Path = "") -> R
     return results
 
 
-def _ended_runs(places: Sequence[str | Path]) -> list[runs.Run]:
+def _ended_runs(places: Sequence[str | Path]) -> list[Run]:
     """Those that are finished, and those of an ablation that diverged."""
     ended = []
     for path in (remote.on_this_disk(os.fspath(place)) for place in places):
         folders = sorted(record.parent for record in path.rglob("config.json")) or [path]
-        for run in map(runs.load, folders):
+        for run in map(load, folders):
             if run.finished or (run.path / DIVERGED).exists():
                 ended.append(run)
             else:
@@ -129,7 +129,7 @@ def _ended_runs(places: Sequence[str | Path]) -> list[runs.Run]:
     return ended
 
 
-def _differences(firsts: list[runs.Run]) -> list[str]:
+def _differences(firsts: list[Run]) -> list[str]:
     """The settings in which runs differ, where they have an effect."""
     values: dict[str, set[str]] = {name: set() for name in ("task", "data", "model")}
     for run in firsts:
@@ -140,7 +140,7 @@ def _differences(firsts: list[runs.Run]) -> list[str]:
     return [name for name in values if len(values[name]) > 1]
 
 
-def _labels(firsts: list[runs.Run], differing: list[str]) -> list[dict[str, str]]:
+def _labels(firsts: list[Run], differing: list[str]) -> list[dict[str, str]]:
     """Settings that a task fills in often just follow from others, so they come only if needed."""
     settings, plain = [identity(run.record) for run in firsts], firsts[0].task.config()
     names = [name for name in differing if getattr(plain, name, "") is not None]
@@ -152,14 +152,15 @@ def _labels(firsts: list[runs.Run], differing: list[str]) -> list[dict[str, str]
         if distinct([*names, name]) > distinct(names):
             names.append(name)
 
-    def shown(name: str, arm: dict[str, str], run: runs.Run) -> str:
-        if name not in run.record["hashes"]:
-            return arm[name]
-        text = Path(getattr(run.config, name)).name or "none"
+    def file_name(name: str, run: Run) -> str:
+        return Path(getattr(run.config, name, run.task.name)).name or "none"
+
+    def shown(name: str, arm: dict[str, str], run: Run) -> str:
+        if name not in run.record["hashes"] | run.own_code:
+            return arm[name][-6:] if name.endswith(" imports") else arm[name]
+        text = file_name(name, run)
         hashes = {
-            a[name]
-            for a, r in zip(settings, firsts, strict=True)
-            if Path(getattr(r.config, name, "")).name == text
+            a.get(name) for a, r in zip(settings, firsts, strict=True) if file_name(name, r) == text
         }
         return text + f"@{arm[name][-6:]}" * (len(hashes) > 1)
 

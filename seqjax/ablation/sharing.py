@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jax
 
-from seqjax.errors import Interrupted
+from seqjax.base.errors import Interrupted
 from seqjax.training import hosts
 from seqjax.training.config import RunConfig
 

@@ -8,20 +8,23 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from seqjax import runs
 from seqjax.ablation.config import AblationConfig, checked_arms
 from seqjax.ablation.plan import Checked, Plan, make_plan
 from seqjax.ablation.ranking import DIVERGED, ArmRuns
 from seqjax.ablation.results import Results, require_place_for_results
 from seqjax.ablation.sharing import among_hosts
 from seqjax.ablation.workers import run_all
-from seqjax.errors import Interrupted, UserError
-from seqjax.files import write_text
-from seqjax.settings import spell
-from seqjax.tasks import Task, find_task
-from seqjax.terminal import count, note
-from seqjax.training import folder, hosts, remote
-from seqjax.training.workplace import workplace
+from seqjax.base.errors import Interrupted, UserError
+from seqjax.base.files import write_text
+from seqjax.base.settings import spell
+from seqjax.base.terminal import count, note
+from seqjax.runs import folder, remote, start
+from seqjax.runs.run import Run
+from seqjax.runs.workplace import workplace
+from seqjax.tasks.table import find_task
+from seqjax.tasks.task import Task
+from seqjax.training import hosts
+from seqjax.training.checkpoints import AFTER_SAVE
 
 
 def ablate(
@@ -39,9 +42,9 @@ def ablate(
     the base and of the ablation itself; `recipe` holds more of them, as a flag file would.
     """
     found, vary, arms, recipe = find_task(task), vary or {}, arms or {}, dict(recipe or {})
-    settings, inputs = runs.with_named_inputs(found, settings)
+    settings, inputs = start.with_named_inputs(found, settings)
     given = recipe | settings
-    study, every = checked_arms(found.config, vary, arms, given)
+    study, every = checked_arms(found, vary, arms, given)
     if "seed" in settings:
         raise UserError("An ablation counts its seeds from 0. Give --seeds=N, not --seed.")
     if "overwrite" in settings:
@@ -49,7 +52,7 @@ def ablate(
     own = {*AblationConfig.names(), "out", "seed", "overwrite"}
     typed, recipe = ({n: v for n, v in part.items() if n not in own} for part in (settings, recipe))
 
-    plan = hosts.together(lambda: make_plan(found, every, typed, recipe, inputs))
+    plan = hosts.raise_on_all_hosts(lambda: make_plan(found, every, typed, recipe, inputs))
     for line in [*plan.notes, *plan.skipped]:
         note(line)
     if study.dry_run:
@@ -57,10 +60,12 @@ def ablate(
         note(f"{count(len(plan.arms), 'arm')} of {count(study.seeds, 'seed')}; none was trained.")
         return None
     out = str(given.get("out") or "")
-    with workplace(out, f"ablate-{task}") as path:
+    with workplace(out, f"ablate-{found.short_name}") as path:
         place = remote.shown(out, path)
-        hosts.together(lambda: require_place_for_results(path, out))
-        hosts.together(lambda: [_stored(checked, study.seeds, path) for checked in plan.arms])
+        hosts.raise_on_all_hosts(lambda: require_place_for_results(path, out))
+        hosts.raise_on_all_hosts(
+            lambda: [_stored(checked, study.seeds, path) for checked in plan.arms]
+        )
         again = f"Carry on with the same command and --out={shlex.quote(hosts.gathered(place)[0])}"
         try:
             _train_missing(found, plan, study, path, place)
@@ -99,17 +104,17 @@ def _train_missing(task: Task, plan: Plan, study: AblationConfig, path: Path, pl
             write_text(Path(config.out) / DIVERGED, failure + "\n")
             ending = "diverged"
         else:
-            metrics = runs.Run(config.out).metrics
+            metrics = Run(config.out).metrics
             score = metrics["ranked_by"][0]
             ending = f"valid {score} {metrics['valid'][score]:.4g} in {metrics['seconds']:.1f} s"
         note(f"[{done}/{len(missing)}] {missing[config]}, seed {config.seed}: {ending}")
-        remote.push(Path(config.out))
+        AFTER_SAVE.get()(Path(config.out))
 
 
 def _stored(checked: Checked, seeds: int, path: Path) -> ArmRuns:
     """The arm's runs so far. The fingerprint does not show a default that has changed since."""
     folders = _run_folders(checked, seeds, path)
-    every = [runs.Run(out) for out in folders if (out / "config.json").exists()]
+    every = [Run(out) for out in folders if (out / "config.json").exists()]
     for run in every:
         if change := folder.difference(run.record, checked.record, but="seed"):
             raise UserError(

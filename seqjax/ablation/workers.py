@@ -16,11 +16,12 @@ import jax
 import loky
 import numpy as np
 
-from seqjax import runs
 from seqjax.ablation.plan import source_key
-from seqjax.errors import Diverged, Interrupted
-from seqjax.tasks import Task
-from seqjax.terminal import SILENT
+from seqjax.base.errors import Diverged, Interrupted
+from seqjax.base.terminal import SILENT
+from seqjax.runs import start
+from seqjax.tasks.table import find_task
+from seqjax.tasks.task import Task
 from seqjax.training import devices, machine, pace
 from seqjax.training.config import RunConfig
 
@@ -55,7 +56,7 @@ def run_all(
     def feed(worker: int) -> None:
         if longest := max(queues, key=len):
             config = queues[worker].popleft() if queues[worker] else longest.pop()
-            running[pools[worker].submit(_run_in_worker, task, config)] = worker, config
+            running[pools[worker].submit(_run_in_worker, task.name, vars(config))] = worker, config
 
     try:
         for worker in range(len(pools)):
@@ -141,14 +142,16 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _run_in_worker(task: Task, config: RunConfig) -> str:
-    return _run_one(task, config, _sources)
+def _run_in_worker(name: str, settings: dict[str, Any]) -> str:
+    """A user's code is loaded here anew, since it may not survive pickling."""
+    task = find_task(name)
+    return _run_one(task, task.config_for(settings)(**settings), _sources)
 
 
 def _run_one(task: Task, config: RunConfig, sources: dict[tuple, Any]) -> str:
     began, before = time.monotonic(), SILENT.set(True)
     try:
-        runs.execute(task, *runs.prepare(task, config, sources[source_key(task, config)]), began)
+        start.execute(task, *start.prepare(task, config, sources[source_key(task, config)]), began)
     except Diverged as error:
         return str(error)
     finally:

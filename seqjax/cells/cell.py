@@ -38,8 +38,8 @@ class Cell:
     initial: tuple[float, ...]
     output: int
 
-    def initial_state(self, batch: int, hidden: int) -> State:
-        return tuple(jnp.full((batch, hidden), value, jnp.float32) for value in self.initial)
+    def initial_state(self, batch: int, hidden: int, dtype: Any = np.float32) -> State:
+        return tuple(jnp.full((batch, hidden), value, dtype) for value in self.initial)
 
     def initial_weights(self, features: int, hidden: int, rng: np.random.Generator) -> Weights:
         """Glorot-uniform input matrices, and an orthogonal recurrent matrix for each block."""

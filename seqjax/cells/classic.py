@@ -1,4 +1,4 @@
-"""The built-in cells. In every GRU, `keep` is the update gate z: at 1 the state stays as it is."""
+"""The built-in cells. In every GRU, z is the update gate: at 1 the state stays as it is."""
 
 from typing import Any
 
@@ -40,23 +40,23 @@ def lstm(maps: Any, state: State, x: Array) -> State:
 def gru(maps: Any, state: State, x: Array) -> State:
     """The reset gate acts after the recurrent product, as in PyTorch and cuDNN."""
     (h,) = state
-    reset, keep = jnp.split(sigmoid(maps.gates(x, h)), 2)
-    candidate = jnp.tanh(maps.from_input(x) + reset * maps.from_state(h))
-    return (keep * h + (1 - keep) * candidate,)
+    r, z = jnp.split(sigmoid(maps.gates(x, h)), 2)
+    candidate = jnp.tanh(maps.from_input(x) + r * maps.from_state(h))
+    return (z * h + (1 - z) * candidate,)
 
 
 @cell(gates=Affine("xh", biases=(0, 0)), candidate=Affine("xh"))
 def gru_cho(maps: Any, state: State, x: Array) -> State:
     """The reset gate acts before the recurrent product, as in Cho et al. 2014."""
     (h,) = state
-    reset, keep = jnp.split(sigmoid(maps.gates(x, h)), 2)
-    candidate = jnp.tanh(maps.candidate(x, reset * h))
-    return (keep * h + (1 - keep) * candidate,)
+    r, z = jnp.split(sigmoid(maps.gates(x, h)), 2)
+    candidate = jnp.tanh(maps.candidate(x, r * h))
+    return (z * h + (1 - z) * candidate,)
 
 
 @cell(gates=Affine("xh", biases=(0, 0)))
 def gru_simple(maps: Any, state: State, x: Array) -> State:
     """A GRU with an update gate and no reset gate."""
     (h,) = state
-    keep, candidate = jnp.split(maps.gates(x, h), 2)
-    return (sigmoid(keep) * h + (1 - sigmoid(keep)) * jnp.tanh(candidate),)
+    z, candidate = jnp.split(maps.gates(x, h), 2)
+    return (sigmoid(z) * h + (1 - sigmoid(z)) * jnp.tanh(candidate),)

@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 
-from seqjax.errors import UserError, listing, suggestion
+from seqjax.base.errors import UserError, listing, suggestion
+from seqjax.base.user_code import is_user_code
 
 BUILT_IN = ("rnn", "rnn_relu", "lstm", "gru", "gru_cho", "gru_simple")
 
 
-def is_own_cell(model: str) -> bool:
-    """Whether `model` names a cell in a user's file, as FILE.py:NAME."""
-    return model.rpartition(":")[0].endswith(".py")
-
-
 def is_cell(model: str) -> bool:
-    return model in BUILT_IN or is_own_cell(model)
+    """A user's own network counts as one, since it takes a cell's place."""
+    return model in BUILT_IN or is_user_code(model)
 
 
 def require_model(model: str, models: Sequence[str]) -> None:

@@ -1,45 +1,45 @@
 """The commands that train a run or use one. JAX is imported only once the flags are in order."""
 
-import dataclasses
 import sys
 from pathlib import Path
 from typing import Any
 
+from seqjax.base.errors import UserError
+from seqjax.base.files import require_writable, to_json, write_text
+from seqjax.base.settings import Settings, setting
+from seqjax.base.terminal import SILENT, note, printable
 from seqjax.cli.flags import Parsed
 from seqjax.data.sources import paths_in
-from seqjax.errors import UserError
-from seqjax.files import require_writable, to_json, write_text
-from seqjax.lm.config import SamplingConfig
-from seqjax.settings import Settings, setting
-from seqjax.tasks import Task
-from seqjax.terminal import SILENT, note, printable
-from seqjax.translate.config import SearchConfig, SidesConfig
+from seqjax.tasks.lm.config import SamplingConfig
+from seqjax.tasks.task import Task
+from seqjax.tasks.translate.config import SearchConfig, SidesConfig
 
+_CODE = ("model", "task", "optimizer")
 _NOT_WRITTEN = (".xls", ".ods", ".parquet", ".pq", ".gz", ".bz2", ".xz", ".zip")
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class OpenFlags(Settings):
     title = "Flags"
 
     data: str = setting(
         "", "The data file; - is standard input. resume needs it only if the file has moved."
     )
-    model: str = setting("", "For a run of your own cell, FILE.py:NAME again.")
+    task: str = setting("", "For a run of your own task, FILE.py:NAME again.")
+    model: str = setting("", "Likewise for your own model.")
+    optimizer: str = setting("", "Likewise for your own optimizer, to resume.")
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class ResumeFlags(OpenFlags):
     title = "Other files that have moved"
 
     valid_data: str = setting("", "The validation data.")
     test_data: str = setting("", "The test data.")
+    init_from: str = setting("", "The run that it started from.")
     vectors: str = setting("", "The word vectors.")
     analogies: str = setting("", "The analogies.")
     word_pairs: str = setting("", "The word pairs.")
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class UseFlags(OpenFlags):
     title = "Reading and writing"
 
@@ -52,14 +52,12 @@ class UseFlags(OpenFlags):
     timezone: str = setting("", "forecast: the zone of local times, if it is not the run's.")
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class PredictFlags(SamplingConfig, SearchConfig, UseFlags):
     title = "Matching results to rows"
 
     keep: tuple[str, ...] = setting((), "Columns of the data to carry along, such as id,text.")
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class EvaluateFlags(SearchConfig, SidesConfig, UseFlags):
     title = "Scoring"
 
@@ -70,15 +68,20 @@ class EvaluateFlags(SearchConfig, SidesConfig, UseFlags):
 
 def train(task: Task, parsed: Parsed) -> None:
     parsed.require_only_flags()
-    config, dropped = task.config.create(parsed.typed, parsed.recipe)
+    if not (parsed.recipe | parsed.typed).get("init_from"):  # Mistakes need not wait for JAX.
+        task.config_for(parsed.recipe | parsed.typed).create(parsed.typed, parsed.recipe)
+    start_jax(parsed)
+    from seqjax.runs import start
+
+    config, dropped = start.create_config(task, parsed.typed, parsed.recipe)
     for name, reason in dropped.items():
         note(f"Dropped --{name} of the flag file: it has no effect with {reason}.")
-    _show(start_jax(parsed).start(task, config))
+    _show(start.start(task, config))
 
 
 def resume(parsed: Parsed) -> None:
     flags, _ = ResumeFlags.create(parsed.typed, parsed.recipe)
-    moved = {name: value for name, value in vars(flags).items() if value and name != "model"}
+    moved = {name: value for name, value in vars(flags).items() if value and name not in _CODE}
     _show(_open(parsed, flags).resume(**moved))
 
 
@@ -105,21 +108,16 @@ def predict(parsed: Parsed) -> None:
 
 def evaluate(parsed: Parsed) -> None:
     flags, _ = EvaluateFlags.create(parsed.typed, parsed.recipe)
-    if not flags.data:
-        raise UserError("Give the file with --data=FILE.")
     if flags.out.lower().endswith(".xlsx"):
         raise UserError("Scores are written as JSON, not .xlsx. Give another --out.")
     options = _options(parsed, flags, flags.out, flags.forecasts)
-    _deliver(to_json(_open(parsed, flags).evaluate(flags.data, **options)), flags.out)
+    _deliver(to_json(_open(parsed, flags).evaluate(flags.data or None, **options)), flags.out)
 
 
-def start_jax(parsed: Parsed) -> Any:
-    """Sets up the devices, and returns the module seqjax.runs."""
-    from seqjax import runs
+def start_jax(parsed: Parsed) -> None:
     from seqjax.training.machine import use_machine
 
     use_machine(**parsed.machine)
-    return runs
 
 
 def _open(parsed: Parsed, flags: OpenFlags) -> Any:
@@ -127,7 +125,10 @@ def _open(parsed: Parsed, flags: OpenFlags) -> Any:
         raise UserError("Give one run folder after the command.")
     after_the_run = parsed._replace(positional=parsed.positional[1:])
     after_the_run.require_only_flags("Give one run folder, and its input by --data or --prompt.")
-    return start_jax(parsed).load(parsed.positional[0], flags.model)
+    start_jax(parsed)
+    from seqjax.runs.run import load
+
+    return load(parsed.positional[0], flags.model, flags.task, flags.optimizer)
 
 
 def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
@@ -138,7 +139,7 @@ def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
             raise UserError(f"Writing to {path} would replace a run's record. Give another file.")
         if path.suffix.lower() in _NOT_WRITTEN:
             raise UserError(f"Results are written as text or .xlsx, not {path.suffix}.")
-    given = {*parsed.typed, *parsed.recipe} - {"data", "model", "out"}
+    given = {*parsed.typed, *parsed.recipe} - {"data", "out", *_CODE}
     return {name: getattr(flags, name) for name in given}
 
 

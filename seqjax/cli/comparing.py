@@ -1,19 +1,18 @@
 """The commands that compare runs."""
 
-import dataclasses
 import shlex
+from collections.abc import Mapping
 from typing import Any
 
 from seqjax.ablation.config import AblationConfig, checked_arms
+from seqjax.base.errors import UserError
+from seqjax.base.settings import Settings, setting, split_list
+from seqjax.base.terminal import note
 from seqjax.cli.commands import start_jax
-from seqjax.cli.flags import Parsed, parse
-from seqjax.errors import UserError
-from seqjax.settings import Settings, setting, split_list
-from seqjax.tasks import Task
-from seqjax.terminal import note
+from seqjax.cli.flags import Parsed, config_named_in, parse
+from seqjax.tasks.task import Task
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class AblateFlags(AblationConfig):
     title = "Arms"
 
@@ -23,7 +22,6 @@ class AblateFlags(AblationConfig):
     )
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class ReportFlags(Settings):
     title = "Flags"
 
@@ -51,13 +49,13 @@ def ablation_arguments(task: Task, parsed: Parsed) -> dict[str, Any]:
         vary.setdefault(name.lstrip("-"), []).extend(split_list(values, keep_empty=True))
     arms: dict[str, dict[str, Any]] = {}
     for text in given.get("arm", []):
-        name, flags = parse_arm(task, text)
+        name, flags = parse_arm(task, text, given)
         if arms.setdefault(name, flags) is not flags:
             raise UserError(f"Two arms are named {name}. Rename one.")
     typed, recipe = (
         {n: v for n, v in part.items() if n not in ("vary", "arm")} for part in parsed[:2]
     )
-    checked_arms(task.config, vary, arms, recipe | typed)
+    checked_arms(task, vary, arms, recipe | typed)
     return {"vary": vary, "arms": arms, "recipe": recipe, **typed}
 
 
@@ -70,7 +68,7 @@ def report(parsed: Parsed) -> None:
     _show(results.compare(parsed.positional, flags.out))
 
 
-def parse_arm(task: Task, text: str) -> tuple[str, dict[str, Any]]:
+def parse_arm(task: Task, text: str, base: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     name, colon, flags = text.partition(":")
     try:
         words = shlex.split(flags)
@@ -82,7 +80,9 @@ def parse_arm(task: Task, text: str) -> tuple[str, dict[str, Any]]:
         )
     except ValueError as error:
         raise UserError(f"--arm={text}: {error}.") from error
-    parsed = parse([word for word in words if word], task.config)
+    others = [f"--{flag}={base[flag]}" for flag in ("model", "optimizer") if flag in base]
+    others += [f"--vary={values}" for values in base.get("vary", [])]
+    parsed = parse([word for word in words if word], config_named_in(task, [*words, *others]))
     if not colon or not name or name.startswith("-") or parsed.positional:
         raise UserError(f"--arm={text}: write it as --arm=NAME:'--flag=value --flag=value'.")
     return name, parsed.recipe | parsed.typed

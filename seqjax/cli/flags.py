@@ -1,15 +1,17 @@
 """From arguments to settings, through absl: a FlagValues for each command, made from its fields."""
 
 import dataclasses
+import re
 import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from absl import flags
 
-from seqjax.errors import UserError, suggestion
-from seqjax.settings import Settings, kind_of
-from seqjax.tasks import TASKS
+from seqjax.base.errors import UserError, suggestion
+from seqjax.base.settings import Settings, kind_of, split_list
+from seqjax.tasks.table import TASKS
+from seqjax.tasks.task import Task
 
 
 class Parsed(NamedTuple):
@@ -45,6 +47,25 @@ def parse(arguments: Sequence[str], *groups: type[Settings]) -> Parsed:
     on_line, _ = _parse(own, fields)
     typed = {name: value for name, value in values.items() if on_line.get(name) == value}
     return Parsed(typed, {name: values[name] for name in values.keys() - typed.keys()}, positional)
+
+
+def config_named_in(task: Task, arguments: Sequence[str]) -> type[Settings]:
+    """The task's config, with the options of each model and optimizer that the arguments name."""
+    try:
+        words = flags.FlagValues().read_flags_from_files(list(arguments), force_gnu=True)
+    except flags.Error:  # `parse` explains it.
+        words = []
+    choices = []
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        word = f"{word}={following}" if word.startswith("-") and "=" not in word else word
+        for flag, value in re.findall(
+            r"(?:^-+|^-+vary=-*|['\" :]--)(model|optimizer)=((?:(?! --)[^'])*)", word
+        ):
+            choices += [
+                {flag: name}
+                for name in (split_list(value) if "vary=" in word else [value.strip('"')])
+            ]
+    return task.config_for(*choices)
 
 
 def is_repeatable(field: dataclasses.Field) -> bool:

@@ -6,14 +6,15 @@ import shutil
 import textwrap
 from collections.abc import Mapping
 
-from seqjax.settings import Settings, kind_of, spell
+from seqjax.base.settings import Settings, kind_of, spell
 
 _INDENT = 28
 
 
 def overview(commands: Mapping[str, str]) -> str:
-    lines = [f"  {name:<10}{summary}" for name, summary in commands.items()]
+    lines = [f"  {name:<14}{summary}" for name, summary in commands.items()]
     ending = "seqjax COMMAND --help lists a command's flags. With no command, a demonstration runs."
+    lines += [f"  {'FILE.py:NAME':<14}Run a task of your own."]
     tpu = "--tpu=NAME --zone=ZONE [--project=NAME] [--dry_run] runs a command on a Cloud TPU VM."
     return "\n".join(["usage: seqjax COMMAND [flags]", "", *lines, "", ending, tpu])
 
@@ -22,10 +23,10 @@ def command_help(usage: str, summary: str, *configs: type[Settings]) -> str:
     lines = [f"usage: seqjax {usage}", "", summary]
     for config in configs:
         fields = {field.name: field for field in dataclasses.fields(config)}
-        for group in reversed(config.__mro__):
-            if "title" in vars(group):
-                names = [name for name in inspect.get_annotations(group) if name in fields]
-                lines += ["", f"{vars(group)['title']}:", *(_entry(fields[name]) for name in names)]
+        for group in reversed(config.__mro__[:-2]):
+            names = [name for name in inspect.get_annotations(group) if name in fields]
+            if entries := [_entry(fields.pop(name)) for name in names]:
+                lines += ["", f"{vars(group).get('title', 'This task')}:", *entries]
     ending = "--flagfile=FILE reads flags from a file, one a line; a later flag overrides it."
     return "\n".join([*lines, "", ending])
 

@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from seqjax.base.errors import Diverged, Interrupted, UserError, listing, suggestion
+from seqjax.base.settings import Settings
+from seqjax.base.terminal import note
+from seqjax.base.user_code import is_user_code
 from seqjax.cli import commands, comparing, process, tpu, vectors
-from seqjax.cli.flags import Parsed, parse
+from seqjax.cli.flags import Parsed, config_named_in, parse
 from seqjax.cli.help import command_help, overview
-from seqjax.errors import Diverged, Interrupted, UserError, listing, suggestion
-from seqjax.settings import Settings
-from seqjax.tasks import TASKS, find_task
-from seqjax.terminal import note
+from seqjax.tasks.table import TASKS, find_task
 from seqjax.training.config import MachineConfig
 
 _HELP = {"--help", "-h", "-help"}
@@ -34,10 +35,6 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
-    **{
-        name: Command("[flags]", task.summary, task.config, functools.partial(commands.train, task))
-        for name, task in TASKS.items()
-    },
     "predict": Command(
         "RUN --data=FILE",
         "Use a stored run on a new file.",
@@ -95,20 +92,28 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(name: str, *arguments: str) -> None:
-    summaries = {name: command.summary for name, command in COMMANDS.items()} | {"ablate": _ABLATE}
+    summaries = {name: task.summary for name, task in TASKS.items()}
+    summaries |= {name: command.summary for name, command in COMMANDS.items()} | {"ablate": _ABLATE}
     if name in (*_HELP, "help"):
         print(overview(summaries))
-    elif name not in summaries:
-        raise UserError(f"Start with a command: {listing(summaries)}.{suggestion(name, summaries)}")
     elif name == "ablate":
         _ablate(*arguments)
+    elif name in COMMANDS:
+        _run(name, COMMANDS[name], arguments)
+    elif name in TASKS or is_user_code(name):
+        task = find_task(name)
+        config, train = config_named_in(task, arguments), functools.partial(commands.train, task)
+        _run(name, Command("[flags]", task.summary, config, train), arguments)
     else:
-        command = COMMANDS[name]
-        groups = command.flags, *[MachineConfig] * command.computes
-        if _HELP & set(arguments):
-            print(command_help(f"{name} {command.arguments}", command.summary, *groups))
-        else:
-            command.run(parse(arguments, *groups).apart(MachineConfig))
+        raise UserError(f"Start with a command: {listing(summaries)}.{suggestion(name, summaries)}")
+
+
+def _run(name: str, command: Command, arguments: Sequence[str]) -> None:
+    groups = [command.flags, MachineConfig] if command.computes else [command.flags]
+    if _HELP & set(arguments):
+        print(command_help(f"{name} {command.arguments}", command.summary, *groups))
+    else:
+        command.run(parse(arguments, *groups).apart(MachineConfig))
 
 
 def _ablate(name: str = "", *arguments: str) -> None:
@@ -119,5 +124,7 @@ def _ablate(name: str = "", *arguments: str) -> None:
     if not name or name.startswith("-"):
         raise UserError(f"Name the task first, as in: seqjax ablate {next(iter(TASKS))} --vary=...")
     task = find_task(name)
-    parsed = parse(arguments, task.config, comparing.AblateFlags, MachineConfig)
+    parsed = parse(
+        arguments, config_named_in(task, arguments), comparing.AblateFlags, MachineConfig
+    )
     comparing.ablate(task, parsed.apart(MachineConfig))

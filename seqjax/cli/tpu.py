@@ -1,21 +1,23 @@
 """`--tpu=NAME --zone=ZONE COMMAND ...`: the command as a worker must spell it, with its files."""
 
+import hashlib
 import itertools
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from seqjax.cells.config import is_own_cell
+from seqjax.base import user_code
+from seqjax.base.errors import UserError, listing
+from seqjax.base.settings import spell, split_list
 from seqjax.cli.comparing import AblateFlags, ablation_arguments, parse_arm
-from seqjax.cli.flags import parse
+from seqjax.cli.flags import config_named_in, parse
 from seqjax.cloud.config import TpuConfig
 from seqjax.cloud.gcloud import Tpu
 from seqjax.cloud.job import Job, run_on
 from seqjax.data.sources import locate, named_set, paths_in
-from seqjax.errors import UserError, listing
-from seqjax.settings import spell, split_list
-from seqjax.tasks import TASKS, Task, find_task
+from seqjax.tasks.table import TASKS, find_task
+from seqjax.tasks.task import Task
 from seqjax.training.config import MachineConfig
 
 _OWN_FLAGS = ("--tpu", "--zone", "--project")
@@ -29,20 +31,25 @@ def run(arguments: Sequence[str]) -> int:
     own = [a for a in arguments if a.partition("=")[0] in _OWN_FLAGS or a == "--dry_run"]
     tpu, rest = TpuConfig(**parse(own, TpuConfig).typed), [a for a in arguments if a not in own]
     command = rest[: 2 if rest[:1] == ["ablate"] else 1]
-    if not command or command[-1] not in TASKS:
+    if not command or not (command[-1] in TASKS or user_code.is_user_code(command[-1])):
         raise UserError(
             f"On a TPU, run one of {listing(TASKS)}, or ablate one. To resume, give it again."
         )
     task, is_ablation = find_task(command[-1]), len(command) == 2
     parsed = parse(
-        rest[len(command) :], task.config, MachineConfig, *[AblateFlags] * is_ablation
+        rest[len(command) :],
+        config_named_in(task, rest),
+        MachineConfig,
+        *[AblateFlags] * is_ablation,
     ).apart(MachineConfig)
     if is_ablation:
         ablation_arguments(task, parsed)
     else:
         parsed.require_only_flags()
-        task.config.create(parsed.typed, parsed.recipe)
-    mover, given = _Mover(task), parsed.recipe | parsed.typed
+        task.config_for(parsed.recipe | parsed.typed).create(parsed.typed, parsed.recipe)
+    given = parsed.recipe | parsed.typed
+    mover = _Mover(task, given)
+    command[-1] = mover.code(task.name)
     words = mover.flags(parsed.typed)
     if recipe := mover.flags(parsed.recipe):
         # A flag file's flags may be dropped, where typed ones may not. So they stay in one.
@@ -55,8 +62,8 @@ def run(arguments: Sequence[str]) -> int:
 class _Mover:
     """Spells flags so that the files that they name are under inputs/, and collects those."""
 
-    def __init__(self, task: Task) -> None:
-        self.task, self.files = task, dict[str, Path | str]()
+    def __init__(self, task: Task, given: Mapping[str, Any]) -> None:
+        self.task, self.given, self.files = task, given, dict[str, Path | str]()
 
     def flags(self, values: Mapping[str, Any]) -> list[str]:
         return [
@@ -72,15 +79,28 @@ class _Mover:
             items = split_list(values, keep_empty=True)
             return f"{flag}={spell([self._value(flag.lstrip('-'), item) for item in items])}"
         if name == "arm":
-            arm, flags = parse_arm(self.task, value)
+            arm, flags = parse_arm(self.task, value, self.given)
             return f"{arm}:{shlex.join(self.flags(flags))}"
-        if name == "model" and is_own_cell(value):
-            file, _, cell = value.rpartition(":")
-            return f"{self._moved(file)}:{cell}"
-        if name in self.task.inputs and value and not named_set(value) and value[:5] != "tfds:":
+        if name in ("model", "optimizer"):
+            return self.code(value)
+        is_local = value and not named_set(value) and value[:5] != "tfds:" and "://" not in value
+        if name in (*self.task.inputs, "init_from") and is_local:
             moved = [self._moved(path) for path in paths_in(value)]
             return spell(moved) if moved[1:] else moved[0]
         return value
+
+    def code(self, name: str) -> str:
+        """A user's file goes with the modules that it imports. A module goes where it is found."""
+        place, _, attribute = name.rpartition(":")
+        files = user_code.files_of(name) if place else {}
+        if not place.endswith(".py"):
+            self.files |= files
+            return name
+        folder = (
+            f"inputs/code-{hashlib.sha256(str(Path(place).resolve()).encode()).hexdigest()[:8]}"
+        )
+        self.files |= {f"{folder}/{relative}": file for relative, file in files.items()}
+        return f"{folder}/{Path(place).name}:{attribute}"
 
     def _moved(self, text: str) -> str:
         path = locate(text, folders=True).resolve()

@@ -1,14 +1,13 @@
 """`seqjax vectors`: questions to a run's word vectors, or to a file's. It needs no JAX."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
+from seqjax.base.errors import UserError, listing, suggestion
+from seqjax.base.files import require_writable, to_json, write_text
+from seqjax.base.settings import setting
+from seqjax.base.terminal import note, printable
 from seqjax.cli.flags import Parsed
-from seqjax.errors import UserError, listing, suggestion
-from seqjax.files import require_writable, to_json, write_text
-from seqjax.settings import setting
-from seqjax.terminal import note, printable
 from seqjax.text.config import BenchmarksConfig
 
 MOST_PLOTTED = 1000
@@ -26,7 +25,6 @@ USAGE = "QUESTION RUN-or-FILE ...\n\n" + "\n".join(
 )
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class VectorsFlags(BenchmarksConfig):
     title = "Answers"
 

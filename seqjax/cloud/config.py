@@ -1,13 +1,11 @@
 """Where a command is to run."""
 
-import dataclasses
 import re
 
-from seqjax.errors import UserError
-from seqjax.settings import Settings, setting
+from seqjax.base.errors import UserError
+from seqjax.base.settings import Settings, setting
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class TpuConfig(Settings):
     title = "Cloud TPU"
 

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 import sys
 
+from seqjax.base.errors import UserError
 from seqjax.cloud.config import TpuConfig
-from seqjax.errors import UserError
 
 
 class Tpu:

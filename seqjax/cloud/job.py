@@ -12,10 +12,10 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from seqjax.base.errors import UserError
+from seqjax.base.files import digest, read_json, to_json, unpack
+from seqjax.base.terminal import note
 from seqjax.cloud.gcloud import Tpu
-from seqjax.errors import UserError
-from seqjax.files import digest, read_json, to_json, unpack
-from seqjax.terminal import note
 
 _PROJECT = Path(__file__).parents[2]
 _CODE = ("seqjax", "launch.sh", "pyproject.toml", "constraints.txt", "README.md")
@@ -59,6 +59,7 @@ def run_on(tpu: Tpu, job: Job) -> int:
             tpu.ssh("all", f"{clear} && tar -xzf {sent} -C {home} && {worker} install")
             flags = [f"--out={'run' if is_local else out}", "--device=tpu"]
             flags += ["--distributed"] if several else []
+            tpu.ssh("0", f"touch {home}/leader")
             tpu.ssh("all", f"{worker} start {shlex.join([*job.arguments, *flags])}")
         else:
             note("Attaching to the job that this command started.")

@@ -42,6 +42,7 @@ start)
     ;;
 run)
     status=0
+    [ ! -e leader ] || export SEQJAX_LEADER=1
     "$code/launch.sh" "${@:2}" || status=$?
     echo "$status" >status
     ;;

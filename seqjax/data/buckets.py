@@ -1,7 +1,6 @@
 """Batches of sequences of similar length, in a few fixed shapes. Each shape compiles once."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
@@ -11,17 +10,13 @@ _WIDTH_STEP, _ROWS_STEP = 2, 64
 _FIRST_WIDTH = 32
 
 
-class Group(NamedTuple):
-    width: int
-    # -1 fills up a batch.
-    examples: Int[np.ndarray, "batch example"]
+def training_groups(
+    lengths: np.ndarray, batch_size: int, worth_a_shape: float
+) -> list[Int[np.ndarray, "batch example"]]:
+    """For each shape, its batches, which -1 fills up.
 
-
-def training_groups(lengths: np.ndarray, batch_size: int, worth_a_shape: float) -> list[Group]:
-    """Every example once. Another shape is added if it spares `worth_a_shape` steps of padding.
-
-    Within a shape the examples are dealt at random. The deal is the same for every seed, so that
-    the runs of an ablation share their shapes.
+    Another shape is added if it spares `worth_a_shape` steps of padding. Within a shape the deal
+    is random, and the same for every seed, so that the runs of an ablation share their shapes.
     """
     rng = np.random.default_rng(0)
     batches = np.array_split(np.argsort(lengths, kind="stable"), -(-len(lengths) // batch_size))
@@ -32,7 +27,7 @@ def training_groups(lengths: np.ndarray, batch_size: int, worth_a_shape: float) 
         members = rng.permutation(np.concatenate(batches[start:end]))
         dealt = np.full((batch_size, end - start), -1, np.int32)
         dealt.flat[: len(members)] = members
-        groups.append(Group(int(widths[end - 1]), dealt.T))
+        groups.append(dealt.T)
     return groups
 
 

@@ -1,10 +1,9 @@
 """Settings of the tasks whose examples are dealt into training, validation and test data."""
 
-import dataclasses
 import re
 
-from seqjax.errors import UserError
-from seqjax.settings import Settings, setting, spell
+from seqjax.base.errors import UserError
+from seqjax.base.settings import Settings, setting, spell
 
 PARTS = ("train", "valid", "test")
 # What people call them.
@@ -19,7 +18,6 @@ def part_named(file_name: str) -> str | None:
     return parts.pop() if len(parts) == 1 else None
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class SplitConfig(Settings):
     title = "Splits"
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from seqjax.base.errors import UserError
 from seqjax.data.opening import BLOCK, text_blocks
 from seqjax.data.sources import files_in, locate, paths_in
 from seqjax.data.texts import is_table, read_texts
-from seqjax.errors import UserError
 
 _LAST_BREAK = re.compile(r".*[\s。]", re.S)
 

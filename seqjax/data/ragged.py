@@ -76,7 +76,8 @@ class Ragged:
         matrix[np.arange(width) < self.lengths[:, None]] = self.values
         return matrix
 
-    def batches(self, rows: Int[np.ndarray, "batch example"], width: int) -> np.ndarray:
+    def batches(self, rows: Int[np.ndarray, "batch example"]) -> np.ndarray:
+        width = max(self.lengths[rows].max(), 1)
         return self[rows.ravel()].padded(width).reshape(*rows.shape, width)
 
     def tolist(self) -> list[list]:

@@ -7,10 +7,10 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from seqjax.errors import UserError, listing, suggestion
-from seqjax.files import cache_folder, scratch_folder, unpack
-from seqjax.settings import spell, split_list
-from seqjax.terminal import note
+from seqjax.base.errors import UserError, listing, suggestion
+from seqjax.base.files import cache_folder, scratch_folder, unpack
+from seqjax.base.settings import spell, split_list
+from seqjax.base.terminal import note
 
 STANDARD_INPUT = "-"
 _HERE = Path(__file__).parent

@@ -5,15 +5,15 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from jaxtyping import Int, UInt64
 
+from seqjax.base.errors import UserError, listing
+from seqjax.base.files import replacing
+from seqjax.base.terminal import count
 from seqjax.data.config import PARTS, SplitConfig
-from seqjax.errors import UserError, listing
-from seqjax.files import replacing
-from seqjax.terminal import count
 
 SEEN = "seen.npy"
 FLATTERING = (
@@ -22,11 +22,11 @@ FLATTERING = (
 )
 _MARKS = re.compile("[。、「」“”‘’«»\u200b]")
 Part = TypeVar("Part")
-Keys = UInt64[np.ndarray, " example"]
+Hashes = UInt64[np.ndarray, " example"]
 Split = dict[str, Int[np.ndarray, " example"]]
 
 
-def text_keys(texts: Sequence[str]) -> Keys:
+def text_keys(texts: Sequence[str]) -> Hashes:
     """Equal for texts that differ only in case, spacing, Unicode form or stops and quotes."""
     return np.frombuffer(b"".join(hashlib.sha256(_bare(t)).digest()[:8] for t in texts), "<u8")
 
@@ -37,7 +37,7 @@ def _bare(text: str) -> bytes:
 
 
 def make_split(
-    keys: Keys,
+    keys: Hashes,
     given: Int[np.ndarray, " example"],
     shares: Mapping[str, float],
     seed: int,
@@ -85,7 +85,7 @@ def split_parts(
     held_out: float,
     notes: list[str],
     strata: np.ndarray | None = None,
-) -> tuple[Keys, Split]:
+) -> tuple[Hashes, Split]:
     """For the given parts' texts, end to end. By default the missing parts take `held_out`."""
     keys = text_keys([text for part in texts.values() for text in part])
     given = np.repeat([PARTS.index(name) for name in texts], [len(t) for t in texts.values()])
@@ -93,17 +93,17 @@ def split_parts(
     return keys, make_split(keys, given, shares, config.split_seed, notes, strata)
 
 
-def keys_seen(keys: Keys, split: Split) -> Keys:
+def keys_seen(keys: Hashes, split: Split) -> Hashes:
     """Of the texts that a model learns from or is chosen on."""
     return keys[np.append(split["train"], split["valid"])]
 
 
-def save_seen(run: Path, seen: Keys) -> None:
+def save_seen(run: Path, seen: Hashes) -> None:
     with replacing(run / SEEN) as scratch:
         np.save(scratch, seen)
 
 
-def load_seen(run: Path) -> Keys:
+def load_seen(run: Path) -> Hashes:
     return np.load(run / SEEN)
 
 
@@ -117,7 +117,7 @@ def unseen(texts: Sequence[str], run: Path, include_seen: bool, notes: list[str]
     return np.flatnonzero(~is_seen)
 
 
-def _dealt(keys: Keys, strata: np.ndarray, shares: Mapping[str, float], seed: int) -> np.ndarray:
+def _dealt(keys: Hashes, strata: np.ndarray, shares: Mapping[str, float], seed: int) -> np.ndarray:
     distinct, group = np.unique(keys, return_inverse=True)
     stratum = np.full(len(distinct), strata.max(initial=0))
     np.minimum.at(stratum, group, strata)
@@ -132,3 +132,16 @@ def _dealt(keys: Keys, strata: np.ndarray, shares: Mapping[str, float], seed: in
             part[members[:size]], members = PARTS.index(name), members[size:]
             taken[name] += size
     return part[group]
+
+
+def given_parts(config: Any, data: Any, valid_data: Any, test_data: Any) -> dict[str, Any]:
+    """The inputs that were given, by part."""
+    if not config.data:
+        raise UserError("Give the data with --data=FILE.")
+    named = zip(
+        PARTS,
+        (data, valid_data, test_data),
+        (config.data, config.valid_data, config.test_data),
+        strict=True,
+    )
+    return {part: source for part, source, name in named if name}

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqjax.base.errors import UserError, listing
+from seqjax.base.terminal import count, note
 from seqjax.data.opening import kind_of, lines_of, read_text, text_blocks
 from seqjax.data.sources import files_in, locate
 from seqjax.data.tables.layout import TEXT_NAMES, split_rows
 from seqjax.data.tables.reading import KINDS, as_frame, is_fasttext, read_table
 from seqjax.data.tables.table import Table, plain_name
 from seqjax.data.tables.tidying import spelled_out
-from seqjax.errors import UserError, listing
-from seqjax.terminal import count, note
 
 _CODE = r"[!-~]*(?:\d|://|@|\w[._]\w|[a-z][A-Z])[!-~]*"
 

@@ -1,13 +1,12 @@
 """A decoder's view of the encoder's steps."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float
 
-from seqjax.layers.basic import Dense
+from seqjax.layers.linear import drawn, linear
 from seqjax.layers.pooling import masked_softmax
 
 
@@ -22,12 +21,13 @@ class Attention(nnx.Module):
     multiplicative: q . U h, Luong et al. 2015, over the root of its width.
     """
 
-    def __init__(self, kind: str, query: int, width: int, rng: np.random.Generator) -> None:
-        self.key = Dense(width, query, rng)
-        self.query = Dense(query, query, rng) if kind == "additive" else None
-        self.score = (
-            nnx.Param(rng.normal(0, query**-0.5, query).astype("f")) if self.query else None
-        )
+    def __init__(self, kind: str, query: int, width: int, rngs: nnx.Rngs) -> None:
+        self.key = linear(width, query, rngs)
+        self.query = linear(query, query, rngs) if kind == "additive" else None
+        self.score: Any = nnx.data(None)
+        if self.query:
+            vector = drawn(lambda rng: rng.normal(0, query**-0.5, query).astype("f"), rngs.params())
+            self.score = nnx.Param(vector)
 
     def remember(self, steps: Array, mask: Array) -> Memory:
         return Memory(self.key(steps), steps, mask)
@@ -36,7 +36,7 @@ class Attention(nnx.Module):
         self, queries: Float[Array, "batch query key"], memory: Memory
     ) -> tuple[Array, Array]:
         """What each query reads, and its weights."""
-        if self.query is None or self.score is None:
+        if self.query is None:
             scores = jnp.einsum("bqk,bsk->bqs", queries, memory.keys) / queries.shape[-1] ** 0.5
         else:
             scores = (

@@ -1,11 +1,8 @@
 """Settings of the networks."""
 
-import dataclasses
-
-from seqjax.settings import Settings, setting
+from seqjax.base.settings import Settings, setting
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class NetworkConfig(Settings):
     title = "Network"
 

@@ -9,8 +9,7 @@ from jaxtyping import Array, Float, Int
 
 # (state, the last tokens) -> (state, logits of the next). The state's arrays have a row a sequence.
 Step = Callable[[Any, Int[Array, " row"]], tuple[Any, Float[Array, "row token"]]]
-# Padding and the unknown token are never written.
-_UNWRITTEN, _NEVER = 2, -1e9
+_NEVER = -1e9
 
 
 class Sampling(NamedTuple):
@@ -29,7 +28,10 @@ class Sampling(NamedTuple):
         lowest = jnp.where(kept, falling, jnp.inf).min(1, keepdims=True)
         return jnp.where(logits >= lowest, logits, _NEVER)
 
-    def __call__(self, logits: Array, draws: Float[Array, " row"]) -> Int[Array, " row"]:
+    def __call__(self, logits: Array, key: Array) -> Int[Array, " row"]:
+        return self.pick(logits, jax.random.uniform(key, logits.shape[:1]))
+
+    def pick(self, logits: Array, draws: Float[Array, " row"]) -> Int[Array, " row"]:
         """`draws` are uniform from 0 to 1."""
         scaled = (logits - logits.max(1, keepdims=True)) / jnp.maximum(self.temperature, 1e-6)
         scaled = jax.lax.cond(self.top_k + self.top_p > 0, self.narrowed, lambda x: x, scaled)
@@ -44,7 +46,7 @@ def unroll(
 
     def write(carried: tuple, given: Any) -> tuple:
         state, logits = step(*carried)
-        tokens = choose(_writable(logits), given).astype(first.dtype)
+        tokens = choose(logits, given).astype(first.dtype)
         return (state, tokens), tokens
 
     return jax.lax.scan(write, (state, first), each_step)[1].T
@@ -82,7 +84,7 @@ def beam_search(
         must_end = jnp.repeat(now.time + 1 >= limits, beams)[:, None]
         is_end = jnp.arange(logits.shape[1])[None] == end
         # No beam can have more continuations among the best than there are beams.
-        logits = jnp.where(must_end & ~is_end, _NEVER, _writable(logits))
+        logits = jnp.where(must_end & ~is_end, _NEVER, logits)
         best, tokens = _likeliest(logits, min(beams, logits.shape[1]))
         gains, tokens = (a.reshape(batch, beams, -1) for a in (best - total, tokens))
         # One that has ended goes on in one way: with padding, for nothing.
@@ -97,9 +99,9 @@ def beam_search(
         return _Beams(
             now.time + 1,
             jax.tree.map(lambda array: array[(rows * beams + beam).ravel()], state),
-            now.tokens[rows, beam].at[..., now.time].set(token),
+            now.tokens[rows, beam].at[..., now.time].set(token.astype(jnp.int32)),
             chances[rows, beam, choice],
-            jnp.where(token == end, now.time + 1, length),
+            jnp.where(token == end, now.time + 1, length).astype(length.dtype),
         )
 
     def goes_on(now: _Beams) -> Array:
@@ -109,7 +111,7 @@ def beam_search(
         0,
         jax.tree.map(lambda array: jnp.repeat(array, beams, 0), state),
         jnp.zeros((batch, beams, most), jnp.int32),
-        jnp.full((batch, beams), _NEVER, jnp.float32).at[:, 0].set(0),
+        jnp.full((batch, beams), _NEVER, float).at[:, 0].set(0),
         jnp.zeros((batch, beams), jnp.int32),
     )
     return jax.lax.while_loop(goes_on, grow, start).tokens[:, 0]
@@ -123,5 +125,11 @@ def _likeliest(logits: Array, count: int) -> tuple[Array, Array]:
     return best, jnp.where(logits < best, jnp.inf, ids).min(1, keepdims=True).astype(jnp.int32)
 
 
-def _writable(logits: Array) -> Array:
-    return jnp.where(jnp.arange(logits.shape[1])[None] < _UNWRITTEN, _NEVER, logits)
+def never_writing(step: Step, reserved: int) -> Step:
+    """`step`, but the first tokens, such as padding, have no chance."""
+
+    def masked(state: Any, tokens: Array) -> tuple[Any, Array]:
+        state, logits = step(state, tokens)
+        return state, jnp.where(jnp.arange(logits.shape[1])[None] < reserved, _NEVER, logits)
+
+    return masked

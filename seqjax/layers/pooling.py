@@ -2,11 +2,10 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float
 
-from seqjax.layers.basic import Dense
+from seqjax.layers.linear import linear
 
 Steps = Float[Array, "batch time width"]
 Mask = Bool[Array, "batch time"]
@@ -29,8 +28,8 @@ def masked_softmax(scores: Array, mask: Array) -> Array:
 class AttentionPool(nnx.Module):
     """A mean whose weights are softmax(v . tanh(W h + b)). Yang et al. 2016."""
 
-    def __init__(self, width: int, rng: np.random.Generator) -> None:
-        self.view, self.score = Dense(width, width // 2 + 1, rng), Dense(width // 2 + 1, 1, rng)
+    def __init__(self, width: int, rngs: nnx.Rngs) -> None:
+        self.view, self.score = linear(width, width // 2 + 1, rngs), linear(width // 2 + 1, 1, rngs)
 
     def __call__(self, steps: Steps, mask: Mask) -> Pooled:
         weights = masked_softmax(self.score(jnp.tanh(self.view(steps)))[..., 0], mask)

@@ -1,7 +1,8 @@
 """A stack of any cell, in one direction or both."""
 
+import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +11,9 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State, Weights
-from seqjax.draws import Keys, branch
-from seqjax.layers.basic import Dropout
-from seqjax.layers.config import NetworkConfig
+from seqjax.cells.table import find_cell
+from seqjax.layers.dropout import Dropout, hashed
+from seqjax.layers.linear import drawn
 from seqjax.scan.inputs import Lookup, input_products
 from seqjax.scan.loop import scan, step
 
@@ -33,78 +34,89 @@ class Recurrent(nnx.Module):
 
     def __init__(
         self,
-        cell: Cell,
+        cell: Cell | str,
         features: int,
-        config: NetworkConfig,
-        rng: np.random.Generator,
+        hidden: int,
+        *,
+        layers: int = 1,
+        bidirectional: bool = False,
+        dropout: float = 0,
+        recurrent_dropout: float = 0,
         drop_last: bool = True,
+        param_dtype: Any = np.float32,
+        rngs: nnx.Rngs,
     ) -> None:
-        self.cell, self.hidden, self.layers = cell, config.hidden, config.layers
-        self.directions = 2 if config.bidirectional else 1
-        self.width = self.hidden * self.directions
-        self.dropout, self.drop_last = Dropout(config.dropout), drop_last
-        self.recurrent_dropout = Dropout(config.recurrent_dropout)
-        weights = [
-            cell.initial_weights(self.width if layer else features, self.hidden, rng)
-            for layer in range(self.layers)
-            for _ in range(self.directions)
-        ]
-        self.weights = nnx.data(jax.tree.map(nnx.Param, weights))
+        self.cell = find_cell(cell) if isinstance(cell, str) else cell
+        self.hidden, self.layers, self.directions = hidden, layers, 2 if bidirectional else 1
+        self.width = hidden * self.directions
+        self.dropout, self.drop_last = Dropout(dropout, rngs), drop_last
+        self.recurrent_dropout = Dropout(recurrent_dropout, rngs)
+        sizes = [features] * self.directions + [self.width] * self.directions * (layers - 1)
+        draws = [functools.partial(self.cell.initial_weights, size, hidden) for size in sizes]
+        weights = [drawn(draw, rngs.params()) for draw in draws]
+        self.weights = nnx.data(jax.tree.map(lambda w: nnx.Param(w.astype(param_dtype)), weights))
         self.products: list[dict[str, nnx.Variable]] = nnx.data([])
 
-    def settle_on(self, table: Float[Array, "row feature"]) -> None:
+    def precompute(self, table: Float[Array, "row feature"]) -> None:
         """For weights that are final, and inputs that are all looked up in this table: makes the
         first layer's products of each row once, and not at every call."""
-        firsts = (self._weights_and_keep(index, None)[0] for index in range(self.directions))
+        firsts = map(self._weights, range(self.directions))
         products = [input_products(self.cell, weights, table) for weights in firsts]
         self.products = nnx.data(jax.tree.map(nnx.Variable, products))
 
     def initial_states(self, batch: int) -> list[State]:
-        return [self.cell.initial_state(batch, self.hidden)] * (self.layers * self.directions)
+        dtype = jax.tree.leaves(self._weights(0))[0].dtype
+        return [self.cell.initial_state(batch, self.hidden, dtype)] * len(self.weights)
 
     def __call__(
         self,
         xs: Float[Array, "batch time feature"] | Lookup,
-        keys: Keys = None,
         *,
         mask: Bool[Array, "batch time"] | None = None,
         states: Sequence[State] | None = None,
     ) -> Encoded:
-        finals = []
+        finals, batch = [], (xs.ids if isinstance(xs, Lookup) else xs).shape[0]
         for layer in range(self.layers):
             both = []
-            for direction in range(self.directions):
-                index = layer * self.directions + direction
-                weights, keep = self._weights_and_keep(index, keys)
-                start = states[index] if states else None
+            for index in range(layer * self.directions, (layer + 1) * self.directions):
                 if self.products and isinstance(xs, Lookup):
                     xs = xs._replace(products={n: p[...] for n, p in self.products[index].items()})
                 outputs, final = scan(
-                    self.cell, weights, xs, start, mask=mask, reverse=direction == 1, keep=keep
+                    self.cell,
+                    self._weights(index),
+                    xs,
+                    states[index] if states else None,
+                    mask=mask,
+                    reverse=index % self.directions == 1,
+                    dropout_mask=self.recurrent_dropout.mask((batch, self.hidden)),
                 )
                 both.append(outputs)
                 finals.append(final)
-            keys = keys if self.drop_last or layer + 1 < self.layers else None
-            xs = top = self.dropout(jnp.concatenate(both, -1), branch(keys, 2 * layer + 1))
-        last = jnp.concatenate(
-            [final[self.cell.output] for final in finals[-self.directions :]], -1
-        )
-        return Encoded(top, self.dropout(last, branch(keys, 2 * self.layers + 1)), finals)
+            top = jnp.concatenate(both, -1)
+            xs = top = self.dropout(top) if self.drop_last or layer + 1 < self.layers else top
+        last = jnp.concatenate([end[self.cell.output] for end in finals[-self.directions :]], -1)
+        return Encoded(top, self.dropout(last) if self.drop_last else last, finals)
 
     def step(
-        self, x: Float[Array, "batch feature"], states: Sequence[State], keys: Keys, time: Array
+        self,
+        x: Float[Array, "batch feature"],
+        states: Sequence[State],
+        key: Any = None,
+        time: Any = 0,
     ) -> tuple[Float[Array, "batch width"], list[State]]:
-        """One step of a one-way stack. Give the same keys at every `time` of a sequence."""
+        """One step. Dropout needs one `key` for the whole sequence, and each step's `time`."""
+        if self.directions > 1:
+            raise ValueError("A bidirectional stack needs the whole sequence. Call it, not `step`.")
+        if key is None and (self.dropout.is_active or self.recurrent_dropout.is_active):
+            raise ValueError("In training, `step` needs a key for its dropout. Or call `eval()`.")
         after = []
         for layer, state in enumerate(states):
-            weights, keep = self._weights_and_keep(layer, keys)
-            x, state = step(self.cell, weights, x, state, keep)
-            x = self.dropout(x, branch(branch(keys, 2 * layer + 1), time))
+            mask = self.recurrent_dropout.mask((x.shape[0], self.hidden), key, 2 * layer)
+            x, state = step(self.cell, self._weights(layer), x, state, mask)
+            if self.drop_last or layer + 1 < self.layers:
+                x = self.dropout(x, key, hashed(2 * layer + 1, time))
             after.append(state)
         return x, after
 
-    def _weights_and_keep(self, index: int, keys: Keys) -> tuple[Weights, Array | None]:
-        # Even labels are for recurrent dropout, odd ones for dropout between layers.
-        keep = self.recurrent_dropout.mask(branch(keys, 2 * index), (self.hidden,))
-        parts = self.weights[index]
-        return {name: {k: v[...] for k, v in parts[name].items()} for name in parts}, keep
+    def _weights(self, index: int) -> Weights:
+        return {name: {k: v[...] for k, v in w.items()} for name, w in self.weights[index].items()}

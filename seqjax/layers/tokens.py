@@ -6,7 +6,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from seqjax.layers.basic import Dense
+from seqjax.layers.linear import drawn, linear
 from seqjax.scan.inputs import Lookup
 from seqjax.scan.products import matmul, transposed
 
@@ -14,8 +14,11 @@ from seqjax.scan.products import matmul, transposed
 class Embedding(nnx.Module):
     """Its rows start small enough to score tokens with, and are scaled up when they are read."""
 
-    def __init__(self, size: int, width: int, rng: np.random.Generator) -> None:
-        self.table = nnx.Param(rng.normal(0, width**-0.5, (size, width)).astype(np.float32))
+    def __init__(self, size: int, width: int, rngs: nnx.Rngs) -> None:
+        table = drawn(
+            lambda rng: rng.normal(0, width**-0.5, (size, width)).astype("f"), rngs.params()
+        )
+        self.table = nnx.Param(table)
 
     def __call__(self, ids: Int[Array, "batch time"]) -> Lookup:
         table = jnp.asarray(self.table[...])
@@ -25,13 +28,11 @@ class Embedding(nnx.Module):
 class Scorer(nnx.Module):
     """Logits over a vocabulary. Tied, it scores with the embedding. Press and Wolf 2017."""
 
-    def __init__(
-        self, width: int, embedding: Embedding, tied: bool, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, width: int, embedding: Embedding, tied: bool, rngs: nnx.Rngs) -> None:
         size, narrow = embedding.table.get_value().shape
         self.bias = nnx.Param(np.zeros(size, np.float32)) if tied else None
         self.dense = (
-            None if tied and width == narrow else Dense(width, narrow if tied else size, rng)
+            None if tied and width == narrow else linear(width, narrow if tied else size, rngs)
         )
 
     def __call__(self, x: Float[Array, "*row width"], embedding: Embedding) -> Array:
@@ -42,8 +43,8 @@ class Scorer(nnx.Module):
         return logits + jnp.broadcast_to(self.bias[...], logits.shape)
 
 
-def surprise(logits: Array, wanted: Array, smoothing: Array | float = 0) -> Array:
-    """Cross-entropy for each token, with a share of the target spread over the vocabulary."""
+def cross_entropy(logits: Array, wanted: Array, smoothing: Array | float = 0) -> Array:
+    """For each token, with a share of the target spread over the vocabulary."""
     highest = jax.lax.stop_gradient(logits.max(-1, keepdims=True))
     total = jnp.log(jnp.exp(logits - highest).sum(-1)) + highest[..., 0]
     is_wanted = wanted[..., None] == jax.lax.broadcasted_iota(int, logits.shape, logits.ndim - 1)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from seqjax.report.plots import Figure
-from seqjax.report.tables import Table
-from seqjax.training.checkpoints import Position
+from seqjax.report.tables import ResultTable
+from seqjax.training.checkpoints import Progress
 
 HELD_OUT = ("valid", "test")
 Scores = dict[str, Any]
@@ -16,15 +16,15 @@ Scores = dict[str, Any]
 class Outcome:
     # Both by held-out part, and the baselines' then by name.
     scores: dict[str, Scores]
-    baselines: dict[str, dict[str, Scores]]
-    # The first ranks runs. `direction.py` lists the scores for which higher is better.
+    baselines: dict[str, dict[str, Scores]] = dataclasses.field(default_factory=dict)
+    # The first ranks runs. The config's `metrics` say which way is better.
     ranked_by: list[str]
     # A hash of the examples scored. Only runs that agree in it are compared.
     scored_on: str
     parameters: int
     # Where training ended. A model without epochs leaves it out.
-    position: Position = dataclasses.field(default_factory=Position)
-    shown: Sequence[Table | Figure] = ()
+    progress: Progress = dataclasses.field(default_factory=Progress)
+    shown: Sequence[ResultTable | Figure] = ()
     remarks: Sequence[str] = ()
     # Whether --model takes a baseline's name.
     baselines_are_models: bool = False
@@ -39,6 +39,6 @@ class Outcome:
             "scored_on": self.scored_on,
             "remarks": list(self.remarks),
             "parameters": self.parameters,
-            "epochs": len(self.position.history),
-            "best_epoch": self.position.best_epoch,
+            "epochs": len(self.progress.history),
+            "best_epoch": self.progress.best_epoch,
         }

@@ -6,15 +6,19 @@ from pathlib import Path
 
 import jinja2
 
-from seqjax.files import write_text
+from seqjax.base.files import write_text
 from seqjax.report.plots import Figure, svg
-from seqjax.report.tables import Table
+from seqjax.report.tables import ResultTable
 
 
 def write_page(
-    path: Path, title: str, notes: Sequence[str], shown: Sequence[Table | Figure], command: str
+    path: Path,
+    title: str,
+    notes: Sequence[str],
+    shown: Sequence[ResultTable | Figure],
+    command: str,
 ) -> None:
-    tables = [item for item in shown if isinstance(item, Table) and item.rows]
+    tables = [item for item in shown if isinstance(item, ResultTable) and item.rows]
     drawn = [(item, svg(item.charts)) for item in shown if isinstance(item, Figure) and item.charts]
     page = _template().render(
         title=title, notes=notes, tables=tables, figures=drawn, command=command

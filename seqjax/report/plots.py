@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from rich.cells import cell_len
 
-from seqjax.terminal import printable
+from seqjax.base.terminal import printable
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c6d31")
 _DRAWING = threading.Lock()  # Matplotlib's settings are shared by all threads.
@@ -62,7 +62,7 @@ class Labels:
 
 
 @dataclasses.dataclass(frozen=True)
-class Grid:
+class Heatmap:
     """Values from 0 to 1, as shades."""
 
     values: Any
@@ -73,7 +73,7 @@ class Grid:
 @dataclasses.dataclass(frozen=True)
 class Figure:
     title: str
-    charts: Sequence[Chart | Labels | Grid]
+    charts: Sequence[Chart | Labels | Heatmap]
     caption: str = ""
 
 
@@ -81,7 +81,7 @@ class Figure:
 _ROOM: dict[type, tuple[float, dict[str, Any]]] = {
     Chart: (3.2, {"left": 0.08, "bottom": 0.5, "wspace": 0.22, "hspace": 0.36}),
     Labels: (7.5, {"left": 0.015, "bottom": 0.1}),
-    Grid: (4.4, {"left": 0.11, "bottom": 1.0, "wspace": 0.3, "hspace": 0.4}),
+    Heatmap: (4.4, {"left": 0.11, "bottom": 1.0, "wspace": 0.3, "hspace": 0.4}),
 }
 
 
@@ -90,7 +90,7 @@ def warm_up() -> None:
     threading.Thread(target=importlib.import_module, args=["matplotlib.figure"]).start()
 
 
-def svg(charts: Sequence[Chart | Labels | Grid]) -> str:
+def svg(charts: Sequence[Chart | Labels | Heatmap]) -> str:
     """The charts two to a row, as an <svg> element."""
     import matplotlib
     import matplotlib.figure
@@ -140,7 +140,7 @@ def _label(axes: Any, chart: Labels) -> None:
     axes.set_axis_off()
 
 
-def _shade(axes: Any, chart: Grid) -> None:
+def _shade(axes: Any, chart: Heatmap) -> None:
     axes.pcolormesh(chart.values, cmap="Blues", vmin=0, vmax=1)
     for axis, names in ((axes.xaxis, chart.columns), (axes.yaxis, chart.rows)):
         axis.set_ticks([i + 0.5 for i in range(len(names))], map(printable, names), fontsize=8)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from seqjax.direction import sign_of
 from seqjax.report.plots import Chart, Figure, Line
-from seqjax.report.tables import Table, decimals_for, number
+from seqjax.report.tables import ResultTable, decimals_for, number
 
 
 def read_history(folder: Path) -> dict[str, list[float]]:
@@ -18,18 +17,24 @@ def read_history(folder: Path) -> dict[str, list[float]]:
     return {name: [float(row[index]) for row in rows] for index, name in enumerate(header)}
 
 
-def score_table(model: str, metrics: dict[str, Any], shown: Sequence[str]) -> Table:
-    """The model beside its baselines. The verdict rests on validation data.
+def sign_of(score: str, metrics: dict[str, Any]) -> int:
+    """A score times its sign is a cost: lower is better."""
+    return -1 if score in metrics["higher_is_better"] else 1
 
-    The earliest forecasting runs lack two of the keys.
-    """
+
+def score_table(model: str, metrics: dict[str, Any], shown: Sequence[str]) -> ResultTable:
+    """The model beside its baselines. The verdict rests on validation data."""
     name = metrics["ranked_by"][0].removeprefix("last_step_")
     valid = {model: metrics["valid"]} | {
         b: s for b, s in metrics["valid_baselines"].items() if b != model
     }
     test = metrics["baselines"] | {model: metrics["test"]}
     columns = [(f"valid {name}", valid, name)]
-    columns += [(f"test {s}", test, s) for s in dict.fromkeys([name, *shown]) if s in test[model]]
+    columns += [
+        (f"test {s}", test, s)
+        for s in dict.fromkeys([name, *(shown or test[model])])
+        if s in test[model]
+    ]
     rows = [
         [
             label,
@@ -37,16 +42,16 @@ def score_table(model: str, metrics: dict[str, Any], shown: Sequence[str]) -> Ta
         ]
         for label in valid
     ]
-    best = min(valid, key=lambda label: sign_of(name) * (valid[label][name] or 0))
+    best = min(valid, key=lambda label: sign_of(name, metrics) * (valid[label][name] or 0))
     verdict = f"{model} is the best of these on validation data."
     if equal := [b for b in valid if b != model and valid[b][name] == valid[model][name]]:
         verdict = f"{model} ties with {equal[0]} on validation data."
     if best != model:
         verdict = f"{best} beats {model} on validation data."
-        if metrics.get("baselines_are_models", True):
+        if metrics["baselines_are_models"]:
             verdict += f" To use it, give --model={best}."
-    notes = [*metrics.get("remarks", []), *[verdict] * (len(valid) > 1)]
-    return Table(["model", *(heading for heading, _, _ in columns)], rows, notes=notes)
+    notes = [*metrics["remarks"], *[verdict] * (len(valid) > 1)]
+    return ResultTable(["model", *(heading for heading, _, _ in columns)], rows, notes=notes)
 
 
 def learning_curves(history: dict[str, list[float]], best_epoch: int) -> Figure:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from seqjax.terminal import printable
+from seqjax.base.terminal import printable
 
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "[": "{[}",
@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"([-+]?(\d[\d,.e+-]*|inf)( (±|to) \S+)?)?")
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
+class ResultTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     title: str = ""

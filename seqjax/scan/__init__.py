@@ -1,1 +1,5 @@
-"""The one loop over time, and the fast ways to run it."""
+"""The one loop over time, in two implementations."""
+
+from seqjax.scan.loop import scan, step
+
+__all__ = ["scan", "step"]

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from seqjax.base.errors import UserError
 from seqjax.cells.cell import Cell, State, Weights
-from seqjax.errors import UserError
-from seqjax.scan.loop import Way, scan
+from seqjax.scan.loop import Implementation, scan
 
 # All different, so that a mixed-up axis cannot pass.
 _BATCH, _STEPS, _FEATURES, _HIDDEN = 2, 5, 3, 4
@@ -31,8 +31,8 @@ def check_shapes(cell: Cell, name: str = "The cell") -> None:
 def check_cell(cell: Cell) -> None:
     """Raises UserError unless the cell's shapes, gradients and masking are right.
 
-    Both ways to scan are compared with a plain Python loop over the unpadded sequences, in both
-    directions, on outputs and on gradients.
+    Both implementations of the scan are compared with a plain Python loop over the unpadded
+    sequences, in both directions, on outputs and on gradients.
     """
     check_shapes(cell)
     rng = np.random.default_rng(0)
@@ -41,10 +41,17 @@ def check_cell(cell: Cell) -> None:
     xs = rng.standard_normal((_BATCH, _STEPS, _FEATURES), np.float32)
     mask = np.arange(_STEPS) < np.array([[_STEPS], [_STEPS - 2]])
 
-    def results(way: Way | None, reverse: bool) -> list[Array]:
+    def results(implementation: Implementation | None, reverse: bool) -> list[Array]:
         def loss(weights: Weights, xs: Array) -> tuple[Any, Any]:
-            if way:
-                scanned = scan(cell, weights, xs, mask=jnp.asarray(mask), reverse=reverse, way=way)
+            if implementation:
+                scanned = scan(
+                    cell,
+                    weights,
+                    xs,
+                    mask=jnp.asarray(mask),
+                    reverse=reverse,
+                    implementation=implementation,
+                )
             else:
                 scanned = plain_loop(cell, weights, xs, mask, reverse)
             return sum(jnp.sin(part).sum() for part in jax.tree.leaves(scanned)), scanned
@@ -58,8 +65,8 @@ def check_cell(cell: Cell) -> None:
             raise UserError(
                 "The cell gives NaN or infinite outputs or gradients on ordinary inputs."
             )
-        for way in ("narrow", "wide"):
-            pairs = zip(results(way, reverse), expected, strict=True)
+        for implementation in ("narrow", "wide"):
+            pairs = zip(results(implementation, reverse), expected, strict=True)
             if not all(np.allclose(found, wanted, rtol=1e-3, atol=1e-4) for found, wanted in pairs):
                 raise UserError(
                     "With padding, the cell's outputs or gradients differ from a plain loop's. "
@@ -68,14 +75,19 @@ def check_cell(cell: Cell) -> None:
 
 
 def plain_loop(
-    cell: Cell, weights: Weights, xs: Any, mask: np.ndarray, reverse: bool = False, keep: Any = None
+    cell: Cell,
+    weights: Weights,
+    xs: Any,
+    mask: np.ndarray,
+    reverse: bool = False,
+    dropout_mask: Any = None,
 ) -> tuple[Array, State]:
     """What `scan` means, one example and one step at a time."""
 
     def apply(name: str, reads: str, example: int, *arguments: Array) -> Array:
         parts = dict(zip(reads, arguments, strict=True))
-        if keep is not None and "h" in parts:
-            parts["h"] = parts["h"] * keep[example]
+        if dropout_mask is not None and "h" in parts:
+            parts["h"] = parts["h"] * dropout_mask[example]
         return weights[name]["bias"] + sum(parts[part] @ weights[name][part] for part in parts)
 
     name, first = cell.maps[0]

@@ -34,7 +34,7 @@ def known_products(
         products = xs.products or input_products(cell, weights, xs.table)
         return {name: Lookup(product, xs.ids.T).rows() for name, product in products.items()}
     rows = as_array(xs).swapaxes(0, 1)
-    if len(rows) == 1 or rows.shape[2] < _WIDE_INPUT:
+    if rows.shape[0] == 1 or rows.shape[2] < _WIDE_INPUT:
         return {}
     return input_products(cell, weights, rows)
 
@@ -50,7 +50,6 @@ def as_array(xs: Array | Lookup) -> Float[Array, "batch time feature"]:
     return xs.rows() if isinstance(xs, Lookup) else xs
 
 
-@functools.cache
 def _only_passes_its_input(cell: Cell) -> bool:
     """Whether the step does nothing with x but hand it, as it is, to the maps that read it."""
     untouched = []

@@ -29,18 +29,25 @@ def joined(parts: list[Array]) -> Array:
 
 
 def blocks(matrix: Array, widths: list[int], axis: int = 0) -> list[Array]:
-    """The piece of a packed matrix that multiplies each part. With a product for each on the way
-    back, XLA can drop the input's when nothing needs that gradient."""
+    """The piece of a packed matrix that multiplies each part.
+
+    With a backward product for each, XLA can drop the input's when nothing needs that gradient.
+    """
     return jnp.split(matrix, np.cumsum(widths), axis)[:-1]
 
 
 def advance(
-    cell: Cell, product: Product, state: State, x: Array, valid: Array | None, keep: Array | None
+    cell: Cell,
+    product: Product,
+    state: State,
+    x: Array,
+    valid: Array | None,
+    dropout_mask: Array | None,
 ) -> tuple[State, Array]:
     """The next state and the output.
 
-    Recurrent dropout (`keep`) scales what enters a map, never the carried state, which it would
-    blow up. Where the step is padding (`valid` is false) the state stays and the output is zero.
+    The dropout mask scales what enters a map, never the carried state, which it would blow up.
+    Where the step is padding (`valid` is false) the state stays and the output is zero.
     """
     called = []
 
@@ -49,8 +56,8 @@ def advance(
             raise TypeError(f"The map {name} reads {reads!r}, so it takes {len(reads)} arguments.")
         called.append(name)
         parts = list(arguments)
-        if keep is not None and "h" in reads:
-            parts[-1] = parts[-1] * keep
+        if dropout_mask is not None and "h" in reads:
+            parts[-1] = parts[-1] * dropout_mask
         return product(name, parts)
 
     maps = {name: functools.partial(apply, name, affine.reads) for name, affine in cell.maps}

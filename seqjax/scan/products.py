@@ -40,7 +40,7 @@ def _ready(factor: Array) -> Array:
 
 
 def _product(left: Array, right: Array) -> Array:
-    product = jnp.matmul(left, right, preferred_element_type=jnp.float32)
+    product = jnp.matmul(left, right, preferred_element_type=jnp.float32 if is_reduced() else None)
     # A CPU fails on a product in bfloat16 that has taken in a later transpose.
     return jax.lax.optimization_barrier(product) if is_reduced() and on_cpu() else product
 
@@ -83,7 +83,7 @@ def _columns_from_the_left(_: int, batched: list[bool], turned: Array, rows: Arr
 
 
 def outer_sum(left: Float[Array, "*row a"], right: Float[Array, "*row b"]) -> Float[Array, "a b"]:
-    """The gradient of a matrix, from what entered it and the gradient of what left."""
+    """The gradient of a matrix, from its inputs and the gradient of its outputs."""
     return times(transposed(left.reshape(-1, left.shape[-1])), right.reshape(-1, right.shape[-1]))
 
 
@@ -98,5 +98,5 @@ def _reduced_matmul(x: Array, matrix: Array) -> Array:
 
 _reduced_matmul.defvjp(
     lambda x, matrix: (times(x, matrix), (x, matrix)),
-    lambda saved, slope: (times(slope, transposed(saved[1])), outer_sum(saved[0], slope)),
+    lambda saved, gradient: (times(gradient, transposed(saved[1])), outer_sum(saved[0], gradient)),
 )

@@ -1,25 +1,26 @@
-"""The way for wide cells: the weights' gradient is formed after the loop.
+"""The implementation for wide cells: the weights' gradient is formed after the loop.
 
-Autodiff would add a thin product to that gradient at every step. Here the loop records what enters
-and leaves each map. The way back replays each step from those records, and one large product of
-what entered with the gradient of what left is then the weights' gradient, for any cell.
+Autodiff would add a thin product to that gradient at every step. Here the loop records each map's
+inputs and preactivations, and the derivative replays each step from those records. The weights
+enter it through one product outside the loop, so in reverse mode their gradient is one product too.
 """
 
 import functools
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State
 from seqjax.scan.maps import Packed, advance, blocks, joined
-from seqjax.scan.products import outer_sum, times_at_each_step
+from seqjax.scan.products import is_reduced, matmul, times_at_each_step, transposed
 
 Scanned = tuple[State, Float[Array, "time batch hidden"]]
 ByMap = dict[str, Array]
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def scan_wide(
     cell: Cell,
     reverse: bool,
@@ -27,89 +28,94 @@ def scan_wide(
     state: State,
     xs: Float[Array, "time batch feature"],
     valid: Bool[Array, "time batch"] | None,
-    keep: Float[Array, "batch hidden"] | None,
+    dropout_mask: Float[Array, "batch hidden"] | None,
     known: dict[str, Float[Array, "time batch out"]],
 ) -> Scanned:
-    """`known` is added to what leaves a map: the part of its product made beforehand."""
-    return _forward(cell, reverse, packed, state, xs, valid, keep, known)[0]
+    """`known` is added to a map's preactivations: the part of its product made beforehand."""
+    return _forward(cell, reverse, packed, state, xs, valid, dropout_mask, known)[0]
 
 
-def _forward(
-    cell: Cell,
-    reverse: bool,
-    packed: Packed,
-    state: State,
-    xs: Array,
-    valid: Array | None,
-    keep: Array | None,
-    known: ByMap,
-) -> tuple[Scanned, Any]:
+def _forward(cell: Cell, reverse: bool, *arguments: Any) -> tuple[Scanned, Any]:
+    packed, state, xs, valid, dropout_mask, known = arguments
     times = {name: times_at_each_step(matrix, xs.shape[1]) for name, matrix in packed.items()}
 
-    def step(state: State, x: Array, valid: Any, known: ByMap, keep: Any) -> tuple[State, tuple]:
-        entered, left = {}, {}
+    def step(state: State, x: Array, valid: Any, known: ByMap, mask: Any) -> tuple[State, tuple]:
+        inputs, preactivations = {}, {}
 
         def product(name: str, parts: list[Array]) -> Array:
-            entered[name] = joined(parts)
-            left[name] = times[name](entered[name]) + known.get(name, 0)
-            return left[name]
+            inputs[name] = joined(parts)
+            preactivations[name] = times[name](inputs[name]) + known.get(name, 0)
+            return preactivations[name]
 
-        after, output = advance(cell, product, state, x, valid, keep)
-        return after, (output, state, entered, left)
+        after, output = advance(cell, product, state, x, valid, mask)
+        return after, (output, state, inputs, preactivations)
 
     state, (outputs, *records) = jax.lax.scan(
-        lambda state, inputs: jax.vmap(step)(state, *inputs, keep),
+        lambda state, given: jax.vmap(step)(state, *given, dropout_mask),
         state,
         (xs, valid, known),
         reverse=reverse,
     )
-    return (state, outputs), (packed, xs, valid, keep, dict.fromkeys(known), *records)
+    return (state, outputs), records
 
 
-def _backward(cell: Cell, reverse: bool, saved: Any, cotangent: Scanned) -> tuple:
-    packed, xs, valid, keep, known, states, entered, left = saved
-    widths = {"x": xs.shape[2], "h": states[0].shape[2]}
-    times = {
-        name: tuple(
-            times_at_each_step(block, xs.shape[1], transpose=True)
-            for block in blocks(packed[name], [widths[part] for part in affine.reads])
-        )
-        for name, affine in cell.maps
-    }
+@scan_wide.defjvp
+def _jvp(cell: Cell, reverse: bool, primals: tuple, tangents: tuple) -> tuple[Scanned, Scanned]:
+    packed, _, xs, valid, mask, _ = primals
+    d_packed, d_state, d_xs, _, d_mask, d_known = tangents
+    scanned, (states, inputs, preactivations) = _forward(cell, reverse, *primals)
+    widths, products, d_preactivations = {"x": xs.shape[2], "h": states[0].shape[2]}, {}, {}
+    for name, affine in cell.maps:
+        pieces = blocks(packed[name], [widths[part] for part in affine.reads])
+        products[name] = _recorded_product(pieces, xs.shape[1])
+        by_weights = functools.partial(matmul, inputs[name])
+        tangent = jax.jvp(by_weights, (packed[name],), (d_packed[name],))[1]
+        d_preactivations[name] = tangent + d_known[name] if name in d_known else tangent
 
-    def step(d_state: State, inputs: tuple, keep: Any) -> tuple[State, Any]:
-        state, x, left, valid, d_output = inputs
+    def replay(valid: Any, state: State, x: Array, recorded: ByMap, mask: Any) -> tuple:
+        def product(name: str, parts: list[Array]) -> Array:
+            return products[name](parts, recorded[name])
 
-        def replay(state: State, x: Array, left: ByMap) -> tuple[State, Array]:
-            def product(name: str, parts: list[Array]) -> Array:
-                return _recorded(times[name], parts, left[name])
+        return advance(cell, product, state, x, valid, mask)
 
-            return advance(cell, product, state, x, valid, keep)
+    # Reverse mode computes a step's gates again, which is cheaper than storing them.
+    @functools.partial(jax.checkpoint, prevent_cse=False)
+    def step(d_state: State, given: tuple) -> tuple[State, Array]:
+        valid, recorded, d_given = given
+        batched = functools.partial(jax.vmap(replay), valid)
+        return jax.jvp(batched, (*recorded, mask), (d_state, *d_given, d_mask))[1]
 
-        d_state, *slopes = jax.vjp(replay, state, x, left)[1]((d_state, d_output))
-        return d_state, tuple(slopes)
-
-    d_state, slopes = jax.lax.scan(
-        lambda d_state, inputs: jax.vmap(step)(d_state, inputs, keep),
-        cotangent[0],
-        (states, xs, left, valid, cotangent[1]),
-        reverse=not reverse,
-    )
-    d_xs, d_left = slopes
-    d_packed = {name: outer_sum(entered[name], d_left[name]) for name in packed}
-    return d_packed, d_state, d_xs, None, None, {name: d_left[name] for name in known}
+    given = valid, (states, xs, preactivations), (d_xs, d_preactivations)
+    return scanned, jax.lax.scan(step, d_state, given, reverse=reverse)
 
 
-scan_wide.defvjp(_forward, _backward)
+def _recorded_product(pieces: list[Array], batch: int) -> Any:
+    """From a map's parts and its recorded result to that result, with the product's derivative."""
+    if is_reduced():
+        times = tuple(times_at_each_step(piece, batch, transpose=True) for piece in pieces)
+        return functools.partial(_recorded_in_bfloat16, times)
+    return functools.partial(_recorded, [transposed(piece) for piece in pieces])
 
 
+@jax.custom_jvp
+def _recorded(transposes: list[Array], parts: list[Array], result: Array) -> Array:
+    return result
+
+
+@_recorded.defjvp
+def _recorded_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    (transposes, _, result), (_, d_parts, d_result) = primals, tangents
+    pairs = zip(d_parts, transposes, strict=True)
+    return result, sum((jnp.einsum("i,oi->o", *pair) for pair in pairs), d_result)
+
+
+# The transpose of a product in bfloat16 would be one in float32, so it is written out.
 @jax.custom_vjp
-def _recorded(times_transposed: tuple, parts: list[Array], left: Array) -> Array:
-    """What left a map, with the gradient that its product of `parts` would have."""
-    return left
+def _recorded_in_bfloat16(times_transposed: tuple, parts: list[Array], result: Array) -> Array:
+    return result
 
 
-_recorded.defvjp(
-    lambda times_transposed, parts, left: (left, times_transposed),
-    lambda times_transposed, slope: (None, [times(slope) for times in times_transposed], slope),
+_recorded_in_bfloat16.defvjp(
+    lambda times_transposed, parts, result: (result, times_transposed),
+    lambda times_transposed, gradient: (None, [t(gradient) for t in times_transposed], gradient),
 )

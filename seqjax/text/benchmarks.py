@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from seqjax.base.errors import UserError
+from seqjax.base.terminal import count, note
 from seqjax.data.opening import lines_of, read_text
 from seqjax.data.sources import locate
-from seqjax.errors import UserError
-from seqjax.terminal import count, note
 from seqjax.text.config import BenchmarksConfig
 from seqjax.text.standardise import normalised
 from seqjax.text.vector_files import Vectors

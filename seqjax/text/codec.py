@@ -23,8 +23,13 @@ class Codec:
     vocabulary: Vocabulary
 
     @classmethod
-    def fit(cls, config: TextConfig, lines: Sequence[str]) -> tuple["Codec", Ragged]:
-        """Also returns those lines' ids."""
+    def fit(
+        cls, config: TextConfig, lines: Sequence[str], stored: Path | None = None
+    ) -> tuple["Codec", Ragged]:
+        """Also returns those lines' ids. A `stored` one is taken as it is."""
+        if stored:
+            codec = cls.load(stored)
+            return codec, codec.encode(lines)
         tokenizer = Tokenizer.fit(config, [lines], verbatim=True)
         tokens, size = tokenizer(lines), config.vocab_size or _MOST_TOKENS
         # Subwords are limited when they are learned.

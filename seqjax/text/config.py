@@ -1,11 +1,8 @@
 """Settings of every task that reads text."""
 
-import dataclasses
-
-from seqjax.settings import Settings, changed, setting
+from seqjax.base.settings import Settings, setting
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class TextConfig(Settings):
     title = "Text"
 
@@ -31,7 +28,6 @@ class TextConfig(Settings):
         return super().unused() | whole
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class BenchmarksConfig(Settings):
     title = "Scores of word vectors"
 
@@ -43,10 +39,9 @@ class BenchmarksConfig(Settings):
         return super().unused() | ({} if self.analogies else {"analogy_words": "no --analogies"})
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
 class WritingConfig(TextConfig):
     """A model that writes text must see it as it is."""
 
-    lowercase: bool = changed(TextConfig, "lowercase", False)
-    strip_punctuation: bool = changed(TextConfig, "strip_punctuation", False)
-    strip_html: bool = changed(TextConfig, "strip_html", False)
+    lowercase: bool = False
+    strip_punctuation: bool = False
+    strip_html: bool = False

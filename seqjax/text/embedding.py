@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from jaxtyping import Bool, Float
 
-from seqjax.errors import UserError
+from seqjax.base.errors import UserError
 from seqjax.text.vector_files import Vectors, read_vectors
 from seqjax.text.vocabulary import Vocabulary
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import sentencepiece
 
-from seqjax.errors import UserError
+from seqjax.base.errors import UserError
 
 _MOST_WORDS = 300_000
 _LONGEST_WORD = 500

@@ -16,9 +16,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seqjax.base import migration
+from seqjax.base.files import explaining_damage, read_json, replacing, write_json
 from seqjax.data.blocks import in_blocks
 from seqjax.data.ragged import Ragged
-from seqjax.files import explaining_damage, read_json, replacing, write_json
 from seqjax.text import standardise, words
 from seqjax.text.config import TextConfig
 
@@ -101,7 +102,7 @@ class Tokenizer:
     @classmethod
     def load(cls, folder: Path) -> "Tokenizer":
         with explaining_damage(folder):
-            settings = {"version": 1} | read_json(folder / "tokenizer.json")
+            settings = migration.tokenizer(read_json(folder / "tokenizer.json"))
             if settings["kind"] == "subwords":
                 settings["subwords"] = (folder / "subwords.model").read_bytes()
                 _processor(settings["subwords"]).encode("")

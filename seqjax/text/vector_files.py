@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Float
 
+from seqjax.base.errors import UserError
+from seqjax.base.files import replacing
 from seqjax.data.blocks import in_blocks
 from seqjax.data.opening import explaining, opened
-from seqjax.errors import UserError
-from seqjax.files import replacing
 
 IN_A_RUN = "vectors.txt"
 _HEADER = re.compile(rb"(\d+) (\d+)\s*")

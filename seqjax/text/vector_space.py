@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from seqjax.errors import UserError, listing
+from seqjax.base.errors import UserError, listing
 from seqjax.text.tokenizer import Tokenizer
 from seqjax.text.vector_files import Vectors, read_vectors, write_vectors
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import regex
 
+from seqjax.base.errors import listing
+from seqjax.base.files import read_json, write_json
+from seqjax.base.terminal import count, note
 from seqjax.data.ragged import Ragged
-from seqjax.errors import listing
-from seqjax.files import read_json, write_json
-from seqjax.terminal import count, note
 from seqjax.text.tokenizer import Tokens
 
 PADDING, UNKNOWN = 0, 1

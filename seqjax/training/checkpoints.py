@@ -1,8 +1,11 @@
-"""Everything that a resume needs, saved and restored through Orbax."""
+"""Everything that a resume needs: arrays by name, through Orbax, and the progress, as JSON."""
 
+import contextvars
 import dataclasses
+import json
 import shutil
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +13,21 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from seqjax.errors import Unfinished, UserError
-from seqjax.files import explaining_damage, remove, verify_checksums, write_checksums
-from seqjax.terminal import note
-from seqjax.training import devices, hosts, remote
+from seqjax.base import files, migration
+from seqjax.base.errors import Unfinished, UserError
+from seqjax.base.terminal import note
+from seqjax.training import devices, hosts
+from seqjax.training.weights import Weights, by_name, checked, replaced
 
+# Called with the run's folder after each save.
+AFTER_SAVE = contextvars.ContextVar[Callable[[Path], None]]("after_save", default=lambda _: None)
 # Orbax knows the save under way by one number for the whole process, so two at a time get mixed up.
 _ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclasses.dataclass(frozen=True)
-class Position:
-    """How far training has come. Patience and the best epoch follow from the history."""
+class Progress:
+    """How far training has come. Patience and the plateau's rate follow from the history."""
 
     history: list[dict[str, float]] = dataclasses.field(default_factory=list)
     best_epoch: int = 0
@@ -38,29 +44,26 @@ class Position:
 @dataclasses.dataclass(frozen=True)
 class Snapshot:
     state: Any
-    best: Any
-    position: Position
+    # Empty if the last weights are the ones to keep, since the state has those.
+    best: Weights
+    progress: Progress
 
 
 def save(folder: Path, snapshot: Snapshot) -> None:
     """A checkpoint is renamed into place when it is whole. The one before stays as a spare."""
-    position = snapshot.position
-    path = folder.absolute() / f"{position.steps + len(position.history):012d}"
+    progress = snapshot.progress
+    path = folder.absolute() / f"{progress.steps + len(progress.history):012d}"
     if hosts.index() or path.exists():
         return
-    arrays = {"latest": jax.tree.leaves(snapshot.state), "best": jax.tree.leaves(snapshot.best)}
+    arrays = {"latest": by_name(snapshot.state), "best": snapshot.best}
     try:
-        hosts.apart(
-            _write_items, path, jax.tree.map(np.asarray, arrays), dataclasses.asdict(position)
-        )
+        _write(path, jax.tree.map(_writable, arrays), progress)
     except (OSError, ValueError) as error:  # TensorStore's is a ValueError.
         reason = "the disk is full" if "No space left" in str(error) else str(error)[:200]
-        raise OSError(
-            f"Could not save in {folder}: {reason}. Resume when that is mended."
-        ) from error
+        raise OSError(f"Could not save in {folder}: {reason}. Resume when it can.") from error
     finally:
         _keep_only(folder, 2)
-    remote.push(folder.parent)
+    AFTER_SAVE.get()(folder.parent)
 
 
 def finish(folder: Path) -> None:
@@ -71,101 +74,100 @@ def finish(folder: Path) -> None:
         (folder / ".partial").rename(folder / "spare")
 
 
-def _keep_only(folder: Path, newest: int) -> None:
-    for other in set(folder.absolute().iterdir()) - set(_whole(folder)[-newest:]):
-        remove(other)
-
-
 def restore(folder: Path, like: Snapshot) -> Snapshot | None:
-    """The newest snapshot in the folder, in the shape of `like`, on today's devices."""
-    saved = _from_leader(hosts.together(lambda: _read_or_spare(folder)))
-    if saved is None:
+    """The newest snapshot in the folder, in the form of `like`, on today's devices."""
+
+    def read() -> Snapshot | None:
+        if not (saved := _newest(folder, may_go_back=True)):
+            return None
+        names, whose = by_name(like.state), f"The checkpoint in {folder}"
+        state = checked(migration.state(saved.state, names, like.best), names, whose)
+        return Snapshot(state, checked(saved.best, like.best, whose), saved.progress)
+
+    saved = hosts.raise_on_all_hosts(read)
+    if not (progress := hosts.gathered(saved and dataclasses.asdict(saved.progress))[0]):
         return None
-    if list(map(np.shape, saved.state)) != list(map(np.shape, jax.tree.leaves(like.state))):
-        raise UserError(
-            f"The checkpoint in {folder} is not of this run. Train again with --overwrite."
-        )
-    state = jax.tree.unflatten(jax.tree.structure(like.state), saved.state)
-    best = jax.tree.unflatten(jax.tree.structure(like.best), saved.best)
-    return Snapshot(devices.replicate(state), devices.replicate(best), saved.position)
+    state, best = (saved.state, saved.best) if saved else ({}, {})
+    if hosts.count() > 1:
+        state, best = hosts.leaders_arrays(state), hosts.leaders_arrays(best)
+    return Snapshot(devices.replicate(replaced(like.state, state)), best, Progress(**progress))
 
 
-def best_weights(run: Path, within: str = "") -> list[np.ndarray]:
-    """The leaves of the weights with the best validation score."""
-    saved = _read(run / within / "checkpoints")
-    if not saved or not saved.position.best_epoch:
+def best_weights(run: Path, within: str = "") -> Weights:
+    """Those with the best validation score. `weights.checked` fits them to a model."""
+    saved = _newest(run / within / "checkpoints")
+    if not saved or not saved.progress.best_epoch:
         raise Unfinished(run)
-    return saved.best
-
-
-def latest_state(folder: Path) -> list[np.ndarray]:
-    saved = _read(folder)
-    if saved is None:
-        raise UserError(f"{folder} holds no checkpoint. Restore it from a copy, or train again.")
-    return saved.state
-
-
-def _from_leader(saved: Snapshot | None) -> Snapshot | None:
-    if hosts.count() == 1:
-        return saved
-    outline = hosts.gathered(saved and [len(saved.state), dataclasses.asdict(saved.position)])[0]
-    if not outline:
-        return None
-    arrays = hosts.leaders_arrays([*saved.state, *saved.best] if saved else [])
-    return Snapshot(arrays[: outline[0]], arrays[outline[0] :], Position(**outline[1]))
+    if saved.best:
+        return saved.best
+    latest = migration.weights(saved.state, dict.fromkeys(["params.inputs", "params.outputs"]))
+    return {n.removeprefix("params."): a for n, a in latest.items() if n.startswith("params.")}
 
 
 def _whole(folder: Path) -> list[Path]:
     """From the oldest to the newest."""
-    paths = folder.absolute().glob("*")
-    return sorted(path for path in paths if path.name.isdigit())
+    return sorted(path for path in folder.absolute().glob("*") if path.name.isdigit())
 
 
-def _read_or_spare(folder: Path) -> Snapshot | None:
-    """Training from the spare ends as it would have from the newest."""
-    try:
-        return _read(folder)
-    except UserError:
-        if len(whole := _whole(folder)) < 2:
-            raise
-    note(f"The checkpoint {whole[-1]} is damaged, so training goes on from the one before.")
-    remove(whole[-1])
-    return _read(folder)
+def _keep_only(folder: Path, newest: int) -> None:
+    for other in set(folder.absolute().iterdir()) - set(_whole(folder)[-newest:]):
+        files.remove(other)
 
 
-def _read(folder: Path) -> Snapshot | None:
+def _newest(folder: Path, may_go_back: bool = False) -> Snapshot | None:
+    """Training may go back to the one before, since it then ends as it would have."""
     if not (whole := _whole(folder)):
         return None
     try:
-        return _read_one(whole[-1])
+        return _read(whole[-1])
     except UserError:
-        if not (folder / "spare").exists():
+        spares = [*folder.absolute().glob("spare"), *(whole[-2:-1] if may_go_back else [])]
+        if not spares:
             raise
-    spare = _read_one(folder.absolute() / "spare")
-    note(f"The checkpoint {whole[-1]} is damaged, so its spare copy is used.")
+    spare = _read(spares[0])
+    note(f"The checkpoint {whole[-1]} is damaged, so its spare is used.")
+    if may_go_back:
+        files.remove(whole[-1])
     return spare
 
 
-def _read_one(path: Path) -> Snapshot:
-    with explaining_damage(f"the checkpoint {path}"):
-        verify_checksums(path)
-        arrays, fields = hosts.apart(_read_items, path)
-        return Snapshot(arrays["latest"], arrays.get("best", []), Position(**fields))
-
-
-def _write_items(path: Path, arrays: dict[str, list], position: dict[str, Any]) -> None:
-    items = ocp.args.Composite(
-        arrays=ocp.args.StandardSave(arrays), position=ocp.args.JsonSave(position)
-    )
+def _write(path: Path, arrays: dict[str, Weights], progress: Progress) -> None:
     scratch = path.with_name(".partial")
     with _ONE_AT_A_TIME:
-        ocp.Checkpointer(ocp.CompositeCheckpointHandler()).save(scratch, items, force=True)
-    write_checksums(scratch, ["."])
+        _checkpointer().save(scratch / "arrays", arrays, force=True)
+    (scratch / "progress.json").write_text(json.dumps(dataclasses.asdict(progress)))
+    files.write_checksums(scratch, ["."])
     scratch.rename(path)
 
 
-def _read_items(path: Path) -> tuple[dict[str, list], dict[str, Any]]:
-    items = ocp.args.Composite(arrays=ocp.args.StandardRestore(), position=ocp.args.JsonRestore())
-    with _ONE_AT_A_TIME:
-        saved = ocp.Checkpointer(ocp.CompositeCheckpointHandler()).restore(path, items)
-    return saved["arrays"], saved["position"]
+def _read(path: Path) -> Snapshot:
+    with files.explaining_damage(f"the checkpoint {path}"), _ONE_AT_A_TIME:
+        files.verify_checksums(path)
+        stored = _checkpointer().metadata(path / "arrays").item_metadata.tree
+        as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(np.ndarray), stored)
+        arrays = _checkpointer().restore(path / "arrays", restore_args=as_numpy)
+        return Snapshot(
+            arrays["latest"], arrays.get("best", {}), Progress(**migration.progress(path))
+        )
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    """Of this host alone. By default, Orbax waits for all hosts and writes from JAX's first."""
+    here = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(here, {here}, f"host{here}")
+    local = ocp.type_handlers.ArrayHandler(None, None, None, use_replica_parallel=False)
+    handlers = (np.ndarray, ocp.type_handlers.NumpyHandler()), (jax.Array, local)
+    registry = ocp.type_handlers.create_type_handler_registry(*handlers)
+    handler = ocp.PyTreeCheckpointHandler(
+        multiprocessing_options=alone, type_handler_registry=registry
+    )
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def _writable(array: Any) -> Any:
+    """Other hosts than JAX's first can save only arrays that every host is said to have."""
+    array = np.asarray(array)
+    if jax.process_index() == 0:
+        return array
+    everywhere = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "all"), jax.P())
+    return jax.make_array_from_callback(array.shape, everywhere, array.__getitem__)

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import PartitionSpec as P
 from jaxtyping import Array, Int
 
-from seqjax.draws import branch, key_of
+from seqjax.layers.dropout import hashed
 from seqjax.training import devices
 
 
@@ -21,47 +20,43 @@ class StepStats(NamedTuple):
     learning_rate: Any
 
 
-class Method(Protocol):
-    """A way to train."""
+class Step(Protocol):
+    """`step.TrainStep`, or word2vec's own. Equal steps share one compilation."""
 
     @property
     def shapes(self) -> int:
-        """How many shapes its steps come in. If several, a batch's first entry says which."""
+        """How many shapes its batches come in. If several, a row's first entry says which."""
 
     @property
     def most_steps(self) -> int:
         """The most steps in a chunk."""
 
-    def __hash__(self) -> int:
-        """Equal methods share one compilation."""
+    def __hash__(self) -> int: ...
 
-    def update(
-        self, state: Any, constants: Any, batch: Array, shape: int, key: Array
+    def __call__(
+        self, state: Any, constants: Any, row: Array, shape: int, seed: Array, scale: Array
     ) -> tuple[Any, StepStats]:
-        """One step, as each device runs it. Pure."""
-
-    def weights(self, state: Any) -> Any:
-        """The part of the state that is validated and kept."""
-
-    def after_epoch(self, state: Any, cost: float) -> Any:
-        """The state once it knows an epoch's cost on validation data, which is positive."""
+        """As each device runs it. `seed` is this step's own, and `scale` multiplies the rate."""
 
 
 def run_chunk(
-    method: Method,
+    train_step: Step,
     state: Any,
     constants: Any,
     batches: Int[np.ndarray, "step batch"],
     seed: int,
     first_step: int,
+    halvings: int = 0,
 ) -> tuple[Any, Array]:
     """Starts some steps and returns at once. `state` is used up. `read_stats` waits for them."""
     steps, batch_size = batches.shape
-    padded = devices.aligned_empty((method.most_steps, devices.even_share(batch_size)), np.int32)
+    padded = devices.aligned_empty(
+        (train_step.most_steps, devices.even_share(batch_size)), np.int32
+    )
     padded.fill(-1)
     padded[:steps, :batch_size] = batches
-    place = np.array([seed, first_step, steps], np.int32)
-    run = devices.spmd(_chunk_of(method), (P(), P(), P(), P()), P(), in_place=True)
+    place = np.array([seed, first_step, steps, halvings], np.int32)
+    run = devices.on_every_device(_chunk_of(train_step), in_place=True)
     return run(state, constants, *devices.replicate((padded, place)))
 
 
@@ -70,29 +65,29 @@ def read_stats(table: Array, steps: int) -> StepStats:
 
 
 @lru_cache(maxsize=32)
-def _chunk_of(method: Method) -> Callable:
+def _chunk_of(train_step: Step) -> Callable:
     # The number of steps is traced, so a chunk of any length runs the same program.
     def chunk(state: Any, constants: Any, batches: Array, place: Array) -> tuple[Any, Array]:
-        seed, first_step, steps = place
+        seed, first_step, steps, halvings = place
 
         def step(shape: int, carried: tuple) -> tuple:
             index, state, table = carried
-            key = branch(key_of(seed), first_step + index)
-            state, stats = method.update(state, constants, batches[index], shape, key)
+            own = hashed(hashed(seed, 0), first_step + index), 0.5**halvings
+            state, stats = train_step(state, constants, batches[index], shape, *own)
             return index + 1, state, table.at[index].set(jnp.stack(stats))
 
         def is_next(shape: int | None, carried: tuple) -> Array:
-            fits = shape is None or method.shapes == 1 or batches[carried[0], 0] == shape
+            fits = shape is None or train_step.shapes == 1 or batches[carried[0], 0] == shape
             return (carried[0] < steps) & fits
 
         def each_shape(carried: tuple) -> tuple:
             # Loops rather than a switch, because XLA updates a loop's state in place.
-            for shape in range(method.shapes):
+            for shape in range(train_step.shapes):
                 carried = jax.lax.while_loop(partial(is_next, shape), partial(step, shape), carried)
             return carried
 
-        carried = 0, state, jnp.zeros((method.most_steps, len(StepStats._fields)))
-        if method.shapes == 1:
+        carried = 0, state, jnp.zeros((train_step.most_steps, len(StepStats._fields)))
+        if train_step.shapes == 1:
             return each_shape(carried)[1:]
         return jax.lax.while_loop(partial(is_next, None), each_shape, carried)[1:]
 

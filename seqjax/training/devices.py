@@ -37,7 +37,7 @@ def mesh() -> Mesh:
 
 @functools.cache
 def _mesh_of(devices: tuple) -> Mesh:
-    return jax.make_mesh((len(devices),), (AXIS,), (AxisType.Auto,), devices=devices)
+    return Mesh(np.array(devices), (AXIS,), (AxisType.Auto,))
 
 
 @contextlib.contextmanager
@@ -61,20 +61,15 @@ def even_share(batch_size: int) -> int:
     return -(-batch_size // mesh().size) * mesh().size
 
 
-def own_share(examples: Any) -> tuple[Any, jax.Array]:
-    """Inside `spmd`: this device's part of a batch, and its examples' places in the whole.
-
-    The first array has a row for each example.
-    """
+def own_share(examples: Any) -> Any:
+    """Inside `spmd`: this device's part of a batch."""
     device = jax.lax.axis_index(AXIS)
 
     def part(array: jax.Array) -> jax.Array:
         padding = [(0, even_share(len(array)) - len(array))] + [(0, 0)] * (array.ndim - 1)
         return jnp.pad(array, padding).reshape(mesh().size, -1, *array.shape[1:])[device]
 
-    share = jax.tree.map(part, examples)
-    size = len(jax.tree.leaves(share)[0])
-    return share, device * size + np.arange(size)
+    return jax.tree.map(part, examples)
 
 
 def joined_shares(shares: Any, like: Any) -> Any:
@@ -90,7 +85,7 @@ def replicate(tree: Any) -> Any:
 
 def copied(tree: Any) -> Any:
     """Replicated arrays, in memory of their own."""
-    return spmd(_copy, (P(),), P())(tree)
+    return on_every_device(_copy)(tree)
 
 
 def _copy(tree: Any) -> Any:
@@ -113,37 +108,34 @@ def _placed(tree: Any, spec: P) -> Any:
     return jax.tree.map(place, tree)
 
 
-def spmd(function: Callable, inputs: tuple[P, ...], outputs: P, in_place: bool = False) -> Callable:
-    """Compiles `function` to run on each device's share of the arguments. Every host gets all of
-    the result. `in_place` gives it the memory of its first argument."""
-    return _spmd(function, inputs, outputs, in_place, mesh())
+def on_every_device(function: Callable, in_place: bool = False) -> Callable:
+    """For a function of replicated arrays. `in_place` gives it the memory of its first argument."""
+    return spmd(function, P(), P(), in_place, mesh())
 
 
 @functools.lru_cache(maxsize=64)
-def _spmd(function: Callable, inputs: tuple, outputs: P, in_place: bool, mesh: Mesh) -> Callable:
+def spmd(function: Callable, inputs: Any, outputs: P, in_place: bool, mesh: Mesh) -> Callable:
+    """Compiles `function` to run on each device's share. Every host gets all of the result."""
+
     def mapped(*arguments: Any) -> Any:
         # jaxlib 0.11.2 crashes if an empty array enters shard_map, so each device makes its own.
-        def on_device(*shares: Any) -> Any:
-            return function(*map(refilled, arguments, shares, inputs))
+        def refilled(spec: P, whole: Any, share: Any) -> Any:
+            def own(array: Any, part: Any) -> Any:
+                rows = array.size or len(array) // (mesh.size if spec else 1)
+                return part if array.size else jnp.zeros((rows, *array.shape[1:]), array.dtype)
 
-        def refilled(whole: Any, share: Any, spec: P) -> Any:
-            parts = mesh.size if spec else 1
-            return jax.tree.map(
-                lambda a, own: (
-                    own if a.size else jnp.zeros((len(a) // parts, *a.shape[1:]), a.dtype)
-                ),
-                whole,
-                share,
-            )
+            return jax.tree.map(own, whole, share)
+
+        def on_device(*shares: Any) -> Any:
+            return function(*jax.tree.map(refilled, inputs, arguments, shares))
 
         filled = jax.tree.map(lambda array: array if array.size else None, arguments)
-        return jax.shard_map(
-            on_device, mesh=mesh, in_specs=inputs, out_specs=outputs, check_vma=False
-        )(*filled)
+        specs: dict[str, Any] = {"in_specs": inputs, "out_specs": outputs, "check_vma": False}
+        return jax.shard_map(on_device, mesh=mesh, **specs)(*filled)
 
     return jax.jit(
         mapped,
-        donate_argnums=(0,) * in_place,
+        donate_argnums=(0,) if in_place else (),
         out_shardings=NamedSharding(mesh, P() if hosts.count() > 1 else outputs),
         compiler_options=_compiler_options(),
     )
@@ -167,7 +159,7 @@ def map_batches(function: Callable, shared: Any, examples: Any, batch_size: int)
         rows = slice(start, stop) if stop <= count else np.arange(start, stop).clip(max=count - 1)
         return _placed(jax.tree.map(lambda array: array[rows], examples), P(AXIS))
 
-    mapped = spmd(function, (P(), P(AXIS)), P(AXIS))
+    mapped = spmd(function, (P(), P(AXIS)), P(AXIS), False, mesh())
     results = [mapped(shared, batch(start)) for start in range(0, count, size)]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 

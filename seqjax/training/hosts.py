@@ -7,21 +7,22 @@ import contextvars
 import io
 import itertools
 import json
-import signal
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import jax
-import loky
 import numpy as np
-from jax._src import distributed
+import orbax.checkpoint as ocp
 
-from seqjax.errors import UserError
+from seqjax.base.errors import UserError
 from seqjax.training.config import MachineConfig
 
 # A host that has died is noticed by its heartbeat. One that is only slow is waited for.
 _HEARTBEAT_SECONDS, _PATIENCE_MILLISECONDS = 15, 2**31 - 1
+# JAX's process numbers, from the leader's on.
+_order = [0]
 _turns = itertools.count()
 _alone = contextvars.ContextVar("alone", default=False)
 
@@ -47,14 +48,18 @@ def join(machine: MachineConfig) -> None:
     except ValueError as error:
         raise UserError("Found no cluster. Give --coordinator, --hosts and --host.") from error
     jax.devices()  # The first call waits for all hosts, so none may fail before it.
+    _order[:] = range(jax.process_count())
+    # On a TPU, JAX's first process need not be the worker from which the run is fetched.
+    leads = gathered("SEQJAX_LEADER" in os.environ)
+    _order.sort(key=lambda process: not leads[process])
 
 
 def count() -> int:
-    return 1 if _alone.get() else distributed.global_state.num_processes
+    return 1 if _alone.get() else len(_order)
 
 
 def index() -> int:
-    return 0 if _alone.get() else distributed.global_state.process_id
+    return 0 if count() == 1 else _order.index(jax.process_index())
 
 
 @contextmanager
@@ -71,12 +76,12 @@ def exchange(message: bytes) -> list[bytes]:
     """Every host's message, by host. All must call it, in the same order."""
     if count() == 1:
         return [message]
-    store: Any = distributed.global_state.client
+    store: Any = ocp.multihost.get_jax_distributed_client()
     turn = next(_turns)
     store.key_value_set_bytes(f"seqjax/{turn}/{index()}", message)
     keys = [f"seqjax/{turn}/{host}" for host in range(count())]
     messages = [store.blocking_key_value_get_bytes(key, _PATIENCE_MILLISECONDS) for key in keys]
-    # Whoever has spoken in this turn has heard the last.
+    # Every host has written in this turn, so all have read the turn before.
     store.key_value_delete(f"seqjax/{turn - 1}/{index()}")
     return messages
 
@@ -86,7 +91,7 @@ def gathered(value: Any) -> list[Any]:
     return [json.loads(message) for message in exchange(json.dumps(value).encode())]
 
 
-def together(work: Callable[[], Any]) -> Any:
+def raise_on_all_hosts(work: Callable[[], Any]) -> Any:
     """Runs `work` here. A user's mistake on any host is raised on all, so that none waits."""
     if count() == 1:
         return work()
@@ -100,23 +105,7 @@ def together(work: Callable[[], Any]) -> Any:
     return result
 
 
-def apart(function: Callable, *arguments: Any) -> Any:
-    """Calls it in a process that belongs to no cluster. In one, Orbax waits for all the other
-    hosts, and writes only from JAX's first, which on a TPU need not be the leader."""
-    if not jax.distributed.is_initialized():
-        return function(*arguments)
-    pool = loky.get_reusable_executor(
-        1, timeout=40, initializer=_ignore_signals, env={"JAX_PLATFORMS": "cpu"}
-    )
-    return pool.submit(function, *arguments).result()
-
-
-def _ignore_signals() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-
-
-def leaders_arrays(arrays: list[np.ndarray]) -> list[np.ndarray]:
+def leaders_arrays(arrays: dict[str, Any]) -> dict[str, np.ndarray]:
     packed = io.BytesIO()
-    np.savez(packed, *arrays)
-    return list(np.load(io.BytesIO(exchange(packed.getvalue())[0])).values())
+    np.savez(packed, **arrays)
+    return dict(np.load(io.BytesIO(exchange(packed.getvalue())[0])))

@@ -3,21 +3,26 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Int
+from flax import nnx
 
-from seqjax.direction import sign_of
-from seqjax.errors import Diverged, Interrupted
-from seqjax.training import checkpoints, chunks, devices, hosts, progress
-from seqjax.training.checkpoints import Position, Snapshot
-from seqjax.training.chunks import Method, StepStats
+from seqjax.base import migration
+from seqjax.base.errors import Diverged, Interrupted, UserError, listing
+from seqjax.base.terminal import note
+from seqjax.layers.variables import Frozen
+from seqjax.training import checkpoints, chunks, devices, history, hosts
+from seqjax.training.batches import Batches
+from seqjax.training.checkpoints import Progress, Snapshot
+from seqjax.training.chunks import Step, StepStats
 from seqjax.training.pace import Pace, caught_signals
+from seqjax.training.step import LossFn, make_step
+from seqjax.training.weights import Weights, by_name, load_weights, weights_of
 
 _PROFILED_STEPS = 8
 _ADVICE = "Try a lower --learning_rate, or a --clip_norm if the task has one."
@@ -25,61 +30,89 @@ _ADVICE = "Try a lower --learning_rate, or a --clip_norm if the task has one."
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    method: Method
+    step: Step
     state: Any
     constants: Any
-    # The batches of an epoch, counted from 0. Pure, so that a resume sees the same ones.
-    plan: Callable[[int], Int[np.ndarray, "step batch"]]
-    # Scores of some weights. The first decides, and the next break a tie. None keeps the last.
-    validate: Callable[[Any], dict[str, float]] | None
-    epochs: int
-    patience: int
-    seed: int
-    tensorboard: bool = False
-    profile: bool = False
-    # For data that does not stay on the devices: from a planned batch to the batch itself.
-    load: Callable[[np.ndarray], np.ndarray] | None = None
+    batches: Batches
+    config: Any
+    # From a state to the weights that are validated and kept.
+    weights: Callable[[Any], Weights]
+    # Their scores. The first decides, and the next break a tie. Without it, the last are kept.
+    validate: Callable[[Weights], dict[str, float]] | None = None
+    higher_is_better: Collection[str] = ()
 
-    @classmethod
-    def of(cls, config: Any, *parts: Any) -> "Job":
-        """From a task's resolved config, and the fields up to `validate`."""
-        names = "epochs", "patience", "seed", "tensorboard", "profile"
-        settings: dict[str, Any] = {name: getattr(config, name, 0) for name in names}
-        return cls(*parts, **settings)
+
+def train_model(
+    model: nnx.Module,
+    loss_fn: LossFn,
+    batches: Batches,
+    config: Any,
+    folder: Path,
+    validate: Callable[[Weights], dict[str, float]] | None,
+    carry: Any = None,
+) -> Snapshot:
+    """The config's `metrics` say which way each score is better."""
+    step, state, constants = make_step(model, loss_fn, batches, config, carry)
+    frozen, order = weights_of(model, [Frozen]), list(weights_of(model))
+
+    def weights(state: Any) -> Weights:
+        found = by_name(jax.device_get(state.ema or state.params)) | frozen
+        return {name: found[name] for name in order}
+
+    job = Job(step, state, constants, batches, config, weights, validate, config.higher_is_better())
+    return fit(job, folder)
+
+
+def start_from_run(model: nnx.Module, run: str, without: Collection[str] = ()) -> None:
+    """Gives the model each of a run's weights that has its name and shape, if there is a run."""
+    if not run:
+        return
+    own = weights_of(model)
+    stored = migration.weights(checkpoints.best_weights(Path(run)), own)
+    fitting = {
+        n: w for n, w in stored.items() if n in own and w.shape == own[n].shape and n not in without
+    }
+    if 2 * sum(w.size for w in fitting.values()) < sum(w.size for w in own.values()):
+        raise UserError(
+            f"Most weights of --init_from do not fit: {listing(own.keys() - fitting, 3)}."
+        )
+    if fresh := [name for name in own if name not in fitting]:
+        note(f"Not taken from --init_from, since they do not fit: {listing(fresh)}.")
+    load_weights(model, fitting)
 
 
 def fit(job: Job, folder: Path) -> Snapshot:
     """Trains to the end, from the checkpoint in `folder` if there is one."""
     store = folder / "checkpoints"
     store.mkdir(parents=True, exist_ok=True)
-    now = Snapshot(job.state, job.method.weights(job.state), Position())
+    now = Snapshot(job.state, job.weights(job.state), Progress())
     now = checkpoints.restore(store, now) or now
-    if job.profile:
+    if job.config.profile:
         _profile(job, folder / "profile")
-    start = time.monotonic() - now.position.seconds
+    start = time.monotonic() - now.progress.seconds
     with (
         caught_signals() as signals,
-        progress.progress_bar(job.epochs * len(job.plan(0))) as show,
-        progress.tensorboard(folder, now.position.history, job.tensorboard) as record,
+        history.progress_bar(job.config.epochs * len(job.batches.plan(0))) as show,
+        history.tensorboard(folder, now.progress.history, job.config.tensorboard) as record,
     ):
-        pace = Pace(job.state, job.method.most_steps, signals)
+        pace = Pace(job.state, job.step.most_steps, signals)
         try:
-            while not _finished(job, now.position):
-                position, history = now.position, now.position.history
-                line = progress.epoch_line(history[-1], job.epochs) if history else ""
-                batches = job.plan(len(history))
-                stretch = _Stretch(job, now.state, position.steps, batches[position.epoch_steps :])
+            while not _finished(job, now.progress):
+                progress, rows = now.progress, now.progress.history
+                line = history.epoch_line(rows[-1], job.config.epochs) if rows else ""
+                batches = job.batches.plan(len(rows))
+                stretch = _Stretch(job, now, batches[progress.epoch_steps :])
                 for stats in stretch.run(pace):
-                    position = _counted(position, stats, time.monotonic() - start)
-                    show(position.steps, line)
-                now = Snapshot(stretch.state, now.best, position)
+                    progress = _counted(progress, stats, time.monotonic() - start)
+                    show(progress.steps, line)
+                now = Snapshot(stretch.state, now.best, progress)
                 if pace.signal:
-                    raise Interrupted(f"Stopped at step {position.steps:,}.", pace.signal)
-                if position.epoch_steps == len(batches):
+                    raise Interrupted(f"Stopped at step {progress.steps:,}.", pace.signal)
+                if progress.epoch_steps == len(batches):
                     now = _end_epoch(job, now)
-                    progress.write_history(folder, now.position.history)
-                    progress.log_epoch(now.position.history[-1], job.epochs)
-                    record(now.position.history[-1])
+                    history.write_history(folder, now.progress.history)
+                    history.log_epoch(now.progress.history[-1], job.config.epochs)
+                    record(now.progress.history[-1])
                 if pace.save_is_due:
                     checkpoints.save(store, now)
                     pace.saved()
@@ -92,17 +125,17 @@ def fit(job: Job, folder: Path) -> Snapshot:
     return now
 
 
-def _finished(job: Job, position: Position) -> bool:
-    epochs = len(position.history)
-    return epochs >= job.epochs or 0 < job.patience <= epochs - position.best_epoch
+def _finished(job: Job, progress: Progress) -> bool:
+    epochs = len(progress.history)
+    return epochs >= job.config.epochs or 0 < job.config.patience <= epochs - progress.best_epoch
 
 
 class _Stretch:
     """Training between two snapshots. It works in place, on its own copy of the state."""
 
-    def __init__(self, job: Job, state: Any, step: int, batches: np.ndarray) -> None:
-        self.job, self.batches, self.step = job, batches, step
-        self.state = devices.copied(state)
+    def __init__(self, job: Job, start: Snapshot, batches: np.ndarray) -> None:
+        self.job, self.batches, self.step = job, batches, start.progress.steps
+        self.state, self.halvings = devices.copied(start.state), _halvings(job, start.progress)
 
     def run(self, pace: Pace) -> Iterator[StepStats]:
         """Yields each chunk's result once the next has started, so the devices never wait."""
@@ -118,65 +151,77 @@ class _Stretch:
         job, chunk, self.batches = self.job, self.batches[:steps], self.batches[steps:]
         if not len(chunk):
             return None
-        chunk = np.stack(list(map(job.load, chunk))) if job.load else chunk
+        chunk = np.stack(list(map(job.batches.load, chunk))) if job.batches.load else chunk
         self.state, table = chunks.run_chunk(
-            job.method, self.state, job.constants, chunk, job.seed, self.step
+            job.step, self.state, job.constants, chunk, job.config.seed, self.step, self.halvings
         )
         self.step += len(chunk)
         return table, len(chunk)
 
 
-def _counted(position: Position, stats: StepStats, seconds: float) -> Position:
+def _counted(progress: Progress, stats: StepStats, seconds: float) -> Progress:
     finite = np.isfinite(stats.loss_sum + stats.gradient_norm)
     if not finite.all():
-        step, epoch = position.steps + int(finite.argmin()) + 1, len(position.history) + 1
+        step, epoch = progress.steps + int(finite.argmin()) + 1, len(progress.history) + 1
         raise Diverged(
             f"The loss turned NaN or infinite at step {step:,}, in epoch {epoch}. {_ADVICE}"
         )
     return replace(
-        position,
-        steps=position.steps + len(finite),
+        progress,
+        steps=progress.steps + len(finite),
         seconds=seconds,
-        epoch_steps=position.epoch_steps + len(finite),
-        loss_sum=sum(stats.loss_sum.tolist(), position.loss_sum),
-        weight_sum=sum(stats.weight.tolist(), position.weight_sum),
-        gradient_norm_sum=sum(stats.gradient_norm.tolist(), position.gradient_norm_sum),
+        epoch_steps=progress.epoch_steps + len(finite),
+        loss_sum=sum(stats.loss_sum.tolist(), progress.loss_sum),
+        weight_sum=sum(stats.weight.tolist(), progress.weight_sum),
+        gradient_norm_sum=sum(stats.gradient_norm.tolist(), progress.gradient_norm_sum),
         learning_rate=float(stats.learning_rate[-1]),
     )
 
 
+def _costs(job: Job, row: dict[str, float]) -> list[float]:
+    """An epoch's validation scores, each turned so that lower is better."""
+    scores = {name[6:]: score for name, score in row.items() if name.startswith("valid_")}
+    return [-score if name in job.higher_is_better else score for name, score in scores.items()]
+
+
+def _halvings(job: Job, progress: Progress) -> int:
+    """On a plateau, the rate halves after each two epochs without a better score."""
+    best, waited, halvings = math.inf, 0, 0
+    for row in progress.history if job.config.schedule == "plateau" else ():
+        cost = _costs(job, row)[0]
+        best, waited = (cost, 0) if cost < best - 1e-4 * abs(cost) else (best, waited + 1)
+        halvings, waited = (halvings + 1, 0) if waited == 2 else (halvings, waited)
+    return halvings
+
+
 def _end_epoch(job: Job, now: Snapshot) -> Snapshot:
-    position, state, weights = now.position, now.state, job.method.weights(now.state)
-    epoch = len(position.history) + 1
+    progress, weights, epoch = now.progress, job.weights(now.state), len(now.progress.history) + 1
     scores = job.validate(weights) if job.validate else {}
-    scores = {f"valid_{name}": value for name, value in scores.items()}
+    scores = {f"valid_{name}": float(value) for name, value in scores.items()}
+    if not all(map(math.isfinite, scores.values())):
+        raise Diverged(f"The validation score turned NaN or infinite in epoch {epoch}. {_ADVICE}")
     best, best_epoch = weights, epoch
-    if scores:
-        costs = [sign_of(name) * score for name, score in scores.items()]
-        if not all(map(math.isfinite, costs)):
-            raise Diverged(
-                f"The validation score turned NaN or infinite in epoch {epoch}. {_ADVICE}"
-            )
-        name, score = next(iter(scores.items()))
-        state = job.method.after_epoch(state, score if sign_of(name) > 0 else 1 / (2 + score))
-        record = position.history[position.best_epoch - 1] if position.best_epoch else None
-        if record and costs >= [sign_of(name) * record[name] for name in scores]:
-            best, best_epoch = now.best, position.best_epoch
+    if scores and progress.best_epoch:
+        record = {name: progress.history[progress.best_epoch - 1][name] for name in scores}
+        if _costs(job, scores) >= _costs(job, record):
+            best, best_epoch = now.best, progress.best_epoch
     row = {
         "epoch": epoch,
-        "train_loss": position.loss_sum / position.weight_sum if position.weight_sum else math.nan,
+        "train_loss": progress.loss_sum / progress.weight_sum if progress.weight_sum else math.nan,
         **scores,
-        "learning_rate": position.learning_rate,
-        "gradient_norm": position.gradient_norm_sum / position.epoch_steps,
-        "seconds": round(position.seconds, 3),
+        "learning_rate": progress.learning_rate,
+        "gradient_norm": progress.gradient_norm_sum / progress.epoch_steps,
+        "seconds": round(progress.seconds, 3),
     }
-    history = [*position.history, row]
-    return Snapshot(state, best, Position(history, best_epoch, position.steps, position.seconds))
+    rows = [*progress.history, row]
+    return Snapshot(now.state, best, Progress(rows, best_epoch, progress.steps, progress.seconds))
 
 
 def _profile(job: Job, folder: Path) -> None:
     """Traces a few steps on a copy of the state, once they are compiled."""
-    stretch = _Stretch(job, job.state, 0, job.plan(0)[: 1 + _PROFILED_STEPS])
+    stretch = _Stretch(
+        job, Snapshot(job.state, {}, Progress()), job.batches.plan(0)[: 1 + _PROFILED_STEPS]
+    )
     jax.block_until_ready(stretch.start(1))
     with jax.profiler.trace(folder, create_perfetto_trace=True):
-        jax.block_until_ready(stretch.start(min(_PROFILED_STEPS, job.method.most_steps)))
+        jax.block_until_ready(stretch.start(min(_PROFILED_STEPS, job.step.most_steps)))

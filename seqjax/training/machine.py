@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import loky
 
-from seqjax import terminal
-from seqjax.errors import UserError
-from seqjax.files import cache_folder
+from seqjax.base import terminal
+from seqjax.base.errors import UserError
+from seqjax.base.files import cache_folder
 from seqjax.training import hosts
 from seqjax.training.config import MachineConfig
 

@@ -1,5 +1,5 @@
-"""Optimizers and schedules. Their kind is static and their numbers are traced, so runs that
-differ only in numbers share a compilation."""
+"""Optimizers and schedules. Their kind is static and their hyperparameters are traced, so runs that
+differ only in those share a compilation."""
 
 import dataclasses
 from typing import Any
@@ -10,56 +10,89 @@ import numpy as np
 import optax
 from jax import Array
 
+from seqjax.base import user_code
+from seqjax.base.errors import UserError
 from seqjax.training.config import OptimizerConfig
 
-Numbers = dict[str, Any]
+Hyperparameters = dict[str, Any]
+# A matrix with one of these in its path reads the input or gives the output, and is not hidden.
+_NOT_HIDDEN = {"embedding", "table", "head", "scorer", "shortcut", "inputs", "outputs"}
 
-# optax counts the epochs without a better score; `patience` of them halve the rate.
-PLATEAU = optax.contrib.reduce_on_plateau(factor=0.5, patience=2, rtol=1e-4)
 
-
-def numbers_of(config: OptimizerConfig) -> Numbers:
-    assert config.epochs and config.steps_per_epoch, "sized_for() fills these in"
-    names = ["learning_rate", "momentum", "rho", "beta1", "beta2", "epsilon", "weight_decay"]
-    numbers = {name: getattr(config, name) for name in [*names, "warmup_steps", "average"]}
-    numbers["clip_norm"] = config.clip_norm or np.inf
-    numbers["total_steps"] = config.epochs * config.steps_per_epoch
-    return {name: np.asarray(value, np.float32) for name, value in numbers.items()}
+def hyperparameters_of(config: OptimizerConfig) -> Hyperparameters:
+    names = "learning_rate momentum rho beta1 beta2 epsilon weight_decay warmup_steps average"
+    values = {name: getattr(config, name) for name in names.split()}
+    values["clip_norm"] = config.clip_norm or np.inf
+    values["total_steps"] = config.epochs * config.steps_per_epoch
+    return {name: np.asarray(value, np.float32) for name, value in values.items()}
 
 
 @dataclasses.dataclass(frozen=True)
 class Optimizer:
-    name: str
+    # A built-in's name, or a user's function or transformation with the values of its options.
+    kind: Any
+    options: tuple[tuple[str, Any], ...]
     schedule: str
-    nesterov: bool
 
     @classmethod
     def of(cls, config: OptimizerConfig) -> "Optimizer":
-        return cls(config.optimizer, config.schedule, config.nesterov)
+        if not user_code.is_user_code(config.optimizer):
+            return cls(config.optimizer, (("nesterov", config.nesterov),), config.schedule)
+        made = user_code.load(config.optimizer)
+        names = user_code.parameters_of(made).keys() & set(config.names()) - {"learning_rate"}
+        return cls(made, tuple((n, getattr(config, n)) for n in sorted(names)), config.schedule)
 
-    def learning_rate(self, numbers: Numbers, step: Array) -> Array:
+    def learning_rate(self, h: Hyperparameters, step: Array) -> Array:
         """The rate at a step, before any reduction on a plateau."""
-        if self.schedule != "cosine":
-            return numbers["learning_rate"]
-        # optax's own cosine schedule needs its step counts at trace time.
-        warmup, total = numbers["warmup_steps"], numbers["total_steps"]
-        rising = (step + 1) / (warmup + 1)
-        falling = 0.5 + 0.5 * jnp.cos(jnp.pi * (step - warmup) / jnp.maximum(total - warmup, 1))
-        return numbers["learning_rate"] * jnp.where(step < warmup, rising, falling)
+        if self.schedule not in ("cosine", "linear"):
+            return h["learning_rate"]
+        # optax's own schedules need their step counts at trace time.
+        warmup = h["warmup_steps"]
+        done = (step - warmup) / jnp.maximum(h["total_steps"] - warmup, 1)
+        falling = 1 - done if self.schedule == "linear" else 0.5 + 0.5 * jnp.cos(jnp.pi * done)
+        return h["learning_rate"] * jnp.where(step < warmup, (step + 1) / (warmup + 1), falling)
 
-    def transformation(self, numbers: Numbers, rate: Array) -> optax.GradientTransformation:
-        adam = {"b1": numbers["beta1"], "b2": numbers["beta2"], "eps": numbers["epsilon"]}
-        descent = {
-            "sgd": lambda: optax.sgd(rate),
-            "momentum": lambda: optax.sgd(rate, numbers["momentum"], self.nesterov),
-            "rmsprop": lambda: optax.rmsprop(rate, numbers["rho"], numbers["epsilon"]),
-            "adam": lambda: optax.adam(rate, **adam),
-            "adamw": lambda: optax.adamw(
-                rate, **adam, weight_decay=numbers["weight_decay"], mask=_matrices
-            ),
-        }[self.name]()
-        return optax.chain(optax.clip_by_global_norm(numbers["clip_norm"]), descent)
+    def transformation(
+        self, h: Hyperparameters, rate: Array
+    ) -> optax.GradientTransformationExtraArgs:
+        made = self.kind
+        if isinstance(made, str):
+            made = _built_in(made, h, rate, **dict(self.options))
+        elif callable(made):
+            made = user_code.call(made, dict(self.options), learning_rate=rate)
+        if not isinstance(made, optax.GradientTransformation):
+            raise UserError(
+                "--optimizer must be an optax transformation, or a function giving one."
+            )
+        return optax.chain(optax.clip_by_global_norm(h["clip_norm"]), made)
 
 
-def _matrices(params: Any) -> Any:
+def _built_in(name: str, h: Hyperparameters, rate: Array, nesterov: bool) -> Any:
+    betas, decay = {"b1": h["beta1"], "b2": h["beta2"]}, {"weight_decay": h["weight_decay"]}
+    adam, of_matrices = betas | {"eps": h["epsilon"]}, decay | {"mask": _are_matrices}
+    adamw = optax.adamw(rate, **adam, **of_matrices)
+    # With `consistent_rms`, Muon's steps are as large as Adam's, and one rate serves both.
+    muon = optax.contrib.muon(rate, **decay, consistent_rms=0.2)
+    return {
+        "sgd": optax.sgd(rate),
+        "momentum": optax.sgd(rate, h["momentum"], nesterov),
+        "rmsprop": optax.rmsprop(rate, h["rho"], h["epsilon"]),
+        "adam": optax.adam(rate, **adam),
+        "adamw": adamw,
+        "muon": optax.partition({True: muon, False: adamw}, _are_hidden_matrices),
+        "lion": optax.lion(rate, **betas, **of_matrices),
+        "lamb": optax.lamb(rate, **adam, **of_matrices),
+        "adagrad": optax.adagrad(rate, eps=h["epsilon"]),
+        "adafactor": optax.adafactor(rate),
+    }[name]
+
+
+def _are_matrices(params: Any) -> Any:
     return jax.tree.map(lambda param: param.ndim > 1, params)
+
+
+def _are_hidden_matrices(params: Any) -> Any:
+    def is_hidden(path: Any, param: Array) -> bool:
+        return param.ndim == 2 and _NOT_HIDDEN.isdisjoint(entry.key for entry in path)
+
+    return jax.tree.map_with_path(is_hidden, params)

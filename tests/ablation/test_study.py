@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import seqjax
-from seqjax.forecast import task
+from seqjax.tasks.forecast import task
 
 MIN_GRU = Path(__file__).parents[2] / "experiments/cells/min_gru.py"
 

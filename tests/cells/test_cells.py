@@ -82,22 +82,28 @@ def test_outputs_and_gradients_match_keras(name):
         layer.build(xs.shape)
         seeds = [variable.value for variable in layer.non_trainable_variables]
         expected = results(lambda w, xs: layer.stateless_call(as_keras(name, w)[1], seeds, xs)[0])
-    for way in ("narrow", "wide"):
-        found = results(lambda w, xs, way=way: scan(cell, w, xs, way=way)[0])
+    for implementation in ("narrow", "wide"):
+        found = results(
+            lambda w, xs, implementation=implementation: scan(
+                cell, w, xs, implementation=implementation
+            )[0]
+        )
         for ours, theirs in zip(found, expected, strict=True):
             np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=2e-5)
 
 
 @pytest.mark.parametrize(("name", "block"), [("gru", 1), ("gru_cho", 1), ("gru_simple", 0)])
-@pytest.mark.parametrize("way", ["narrow", "wide"])
-def test_a_closed_update_gate_keeps_the_state_under_recurrent_dropout(name, block, way):
+@pytest.mark.parametrize("implementation", ["narrow", "wide"])
+def test_a_closed_update_gate_keeps_the_state_under_recurrent_dropout(name, block, implementation):
     rng, cell = np.random.default_rng(0), find_cell(name)
     weights = cell.initial_weights(FEATURES, HIDDEN, rng)
     weights["gates"]["bias"][block * HIDDEN : (block + 1) * HIDDEN] = 100
     start = rng.uniform(-1, 1, (2, HIDDEN)).astype("f")
-    keep = np.float32([[0, 2, 2, 0], [2, 0, 2, 2]])
+    dropout_mask = np.float32([[0, 2, 2, 0], [2, 0, 2, 2]])
     xs = rng.standard_normal((2, 30, FEATURES), np.float32)
-    _, (end,) = scan(cell, weights, xs, (start,), keep=keep, way=way)
+    _, (end,) = scan(
+        cell, weights, xs, (start,), dropout_mask=dropout_mask, implementation=implementation
+    )
     np.testing.assert_allclose(end, start, atol=1e-6)
 
 

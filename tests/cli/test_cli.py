@@ -14,7 +14,7 @@ import pytest
         ("--target=", "with --target: temp, wind"),
         ("--model=lstn", "Did you mean lstm?"),
         ("--model=absent.py:cell", "there is no file absent.py"),
-        ("--optimizer=lion", "choose one of sgd, momentum, rmsprop, adam, adamw"),
+        ("--optimizer=tiger", "choose one of sgd, momentum, rmsprop, adam, adamw"),
         ("--hiden=3", "Did you mean --hidden?"),
         ("--hidden=many", "expected a whole number"),
         ("--dropout=1", "must be below 1"),

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -60,16 +61,28 @@ def test_a_job_outlives_its_connection_and_comes_back(launch, calls, reviews, tm
     assert run.config.label == ODD and run.predict(["great"]).label[0] == "good"
 
 
+def test_a_users_task_goes_with_the_modules_that_it_imports(launch, calls):
+    shutil.copy(Path(__file__).parents[2] / "experiments/tasks/adding.py", "parts.py")
+    Path("mine.py").write_text("import optax\nfrom parts import task\nready = optax.yogi(0.01)")
+    flags = {"optimizer": "mine.py:ready", "length": 4, "hidden": 4, "epochs": 1, "out": "run"}
+    process = launch(*TPU, "mine.py:task", **flags)
+    notes = process.communicate(timeout=120)[1]
+    assert process.returncode == 0, notes
+    run = seqjax.load("run", task="mine.py:task")
+    assert run.evaluate() == pytest.approx(run.metrics["test"], rel=1e-4)
+
+
 def test_a_dry_run_prints_the_commands_and_moves_the_files_of_every_arm(cli, calls):
-    for name in ("a.csv", "v 1.txt", "cell.py"):
+    for name in ("a.csv", "v 1.txt"):
         Path(name).touch()
+    Path("cell.py").write_text("import seqjax\nmine = seqjax.find_cell('gru')")
     arms = f"--vary=vectors={Path('v 1.txt').absolute()}", "--arm=own:--model=cell.py:mine"
     status, output, _ = cli(*TPU, "--dry_run", "ablate", "sentiment", *arms, data="a.csv")
     commands = [shlex.split(line) for line in output.splitlines()]
     assert status == 0 and {words[4] for words in commands} == {"describe", "ssh", "scp"}
     (start,) = (shlex.split(word) for words in commands for word in words if " start " in word)
-    moved = {"--vary=vectors=inputs/0/v 1.txt", "--arm=own:--model=inputs/0/cell.py:mine"}
-    assert moved | {"--data=inputs/0/a.csv", "--device=tpu"} <= set(start)
+    moved = {"--vary=vectors=inputs/0/v 1.txt", "--data=inputs/0/a.csv", "--device=tpu"}
+    assert moved <= set(start) and re.search(r"own:--model=inputs/code-\w+/cell.py:mine", output)
     assert not Path("stand-in/calls").exists()
 
 

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seqjax.base.errors import UserError
 from seqjax.data import sources
 from seqjax.data.tables.reading import read_table
 from seqjax.data.tables.writing import to_csv
-from seqjax.errors import UserError
 
 CLEAN = "day,sales,shop\n2024-01-01,1234.5,NA\n2024-01-02,,b\n2024-01-03,-7.25,007\n"
 SAVED_AS = {

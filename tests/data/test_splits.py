@@ -1,13 +1,15 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seqjax.base.errors import UserError
 from seqjax.data import buckets
 from seqjax.data.config import SplitConfig
 from seqjax.data.ragged import Ragged
 from seqjax.data.splits import make_split, text_keys
-from seqjax.errors import UserError
 
 SHARES = {"valid": 0.1, "test": 0.2}
 ROWS = st.lists(st.lists(st.integers(0, 3), max_size=4), max_size=6)
@@ -69,11 +71,11 @@ def test_ragged_rows_behave_as_lists(rows):
 def test_buckets_hold_every_example_once_in_few_shapes(lengths, batch_size):
     lengths = np.array(lengths)
     groups = buckets.training_groups(lengths, batch_size, 0)
-    members = [group.examples[group.examples >= 0] for group in groups]
+    members = [group[group >= 0] for group in groups]
     assert sorted(np.concatenate(members)) == list(range(len(lengths)))
-    assert all(lengths[m].max() <= g.width for m, g in zip(members, groups, strict=True))
-    assert sum(len(group.examples) for group in groups) == -(-len(lengths) // batch_size)
-    assert len(groups) <= buckets.MOST_SHAPES and all((g.examples[:, 0] >= 0).all() for g in groups)
+    assert all(lengths[a].max() <= lengths[b].min() for a, b in itertools.pairwise(members))
+    assert sum(len(group) for group in groups) == -(-len(lengths) // batch_size)
+    assert len(groups) <= buckets.MOST_SHAPES and all((g[:, 0] >= 0).all() for g in groups)
 
 
 @given(st.lists(st.integers(0, 700), max_size=60), st.sampled_from([0, 500, np.inf]))

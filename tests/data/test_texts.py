@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from seqjax.base.errors import UserError
 from seqjax.data import passages, sources
 from seqjax.data.splits import text_keys
 from seqjax.data.texts import read_rows, read_texts
-from seqjax.errors import UserError
 
 
 def test_an_empty_text_keeps_its_place():

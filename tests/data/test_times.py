@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seqjax.base.errors import UserError
 from seqjax.data.tables.reading import read_table
 from seqjax.data.times.clock import infer_clock
 from seqjax.data.times.columns import find_time_columns
 from seqjax.data.times.reading import read_times
-from seqjax.errors import UserError
 
 DAYS = pd.date_range("2024-02-20", periods=20)
 HOURS = pd.date_range("2024-02-28 20:00", periods=30, freq="h")

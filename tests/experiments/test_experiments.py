@@ -6,7 +6,7 @@ import pytest
 
 from seqjax.cli.comparing import AblateFlags
 from seqjax.cli.flags import parse
-from seqjax.tasks import TASKS
+from seqjax.tasks.table import TASKS
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from seqjax.base.errors import UserError
 from seqjax.data.tables.reading import read_table
-from seqjax.errors import UserError
-from seqjax.forecast.config import ForecastConfig
-from seqjax.forecast.data import prepare
+from seqjax.tasks.forecast.config import ForecastConfig
+from seqjax.tasks.forecast.data.problem import prepare
 
 
 def problem(frame, **settings):

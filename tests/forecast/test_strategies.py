@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 import seqjax
 from seqjax.cells.config import BUILT_IN
 from seqjax.data.tables.reading import read_table
-from seqjax.draws import branch, key_of
-from seqjax.forecast.baselines import Ridge
-from seqjax.forecast.config import STRATEGIES, ForecastConfig
-from seqjax.forecast.data import prepare
-from seqjax.forecast.model import Model, NetworkForecaster
-from seqjax.forecast.predictor import baseline_forecasters
-from seqjax.training.descent import Skeleton
+from seqjax.tasks.forecast.config import STRATEGIES, ForecastConfig
+from seqjax.tasks.forecast.data.problem import prepare
+from seqjax.tasks.forecast.data.windows import gather
+from seqjax.tasks.forecast.networks.model import Model, NetworkForecaster
+from seqjax.tasks.forecast.predictor import baseline_forecasters
+from seqjax.tasks.forecast.scoring.baselines import Ridge
+from seqjax.training.weights import weights_of
 
 SMALL = {"data": "", "target": "temp", "lookback": 6, "horizon": 3, "hidden": 4, "patch": 2}
-KEYS = branch(key_of(0), np.arange(4))
+KEY = jax.random.key(0)
 
 
 def problem(frame, **changes):
@@ -28,15 +28,12 @@ def problem(frame, **changes):
 
 def untrained(found):
     model = Model(found.config, found.dataset.geometry)
-    return NetworkForecaster(
-        model, [param + 0.01 for param in Skeleton.split(model)[1]], found.config
-    )
+    weights = {name: weight + 0.01 for name, weight in weights_of(model).items()}
+    return NetworkForecaster(model, weights, found.config)
 
 
 def training_batch(found):
-    geometry, data = found.dataset.geometry, found.dataset.resident
-    rows = geometry.rows(found.origins["train"][:4])
-    return geometry.cut(data, rows), geometry.answers(data, rows)
+    return gather((found.dataset.geometry, found.dataset.resident), found.origins["train"][:4])
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
@@ -59,10 +56,15 @@ def test_nothing_after_its_origin_changes_a_forecast(weather, strategy, origin, 
     other = frame.copy()
     first = data.draw(st.integers(origin + 1, origin + 3))
     other.loc[first:298, ["temp", "wind"]] = value
-    aids = {"window_scaling": True, "detrend": True, "deseasonalize": True, "quantiles": (0.1, 0.9)}
+    options = {
+        "window_scaling": True,
+        "detrend": True,
+        "deseasonalize": True,
+        "quantiles": (0.1, 0.9),
+    }
 
     def forecasts(frame):
-        found = problem(frame, strategy=strategy, **aids)
+        found = problem(frame, strategy=strategy, **options)
         ridge = Ridge.fit(found.dataset, found.origins["train"], found.origins["valid"])
         every = [untrained(found), *baseline_forecasters(ridge).values()]
         return [np.broadcast_arrays(*f(found.dataset, np.array([origin]))) for f in every]
@@ -70,9 +72,9 @@ def test_nothing_after_its_origin_changes_a_forecast(weather, strategy, origin, 
     np.testing.assert_array_equal(forecasts(frame), forecasts(other))
 
 
-@pytest.mark.parametrize(("model", "aid"), [("lstm", "window_scaling"), ("cnn", "difference")])
-def test_seq2seq_is_causal_at_every_step(weather, model, aid):
-    found = problem(weather, strategy="seq2seq", model=model, **{aid: True})
+@pytest.mark.parametrize(("model", "option"), [("lstm", "window_scaling"), ("cnn", "difference")])
+def test_seq2seq_is_causal_at_every_step(weather, model, option):
+    found = problem(weather, strategy="seq2seq", model=model, **{option: True})
     strategy, (window, answers) = (
         Model(found.config, found.dataset.geometry).strategy,
         training_batch(found),
@@ -81,11 +83,15 @@ def test_seq2seq_is_causal_at_every_step(weather, model, aid):
     strategy.shortcut.kernel[...] += 0.1
 
     def said(past):
-        return strategy.practise(window._replace(past=past), answers, KEYS)[0].point[0].sum((1, 2))
+        return (
+            strategy.training_forecast(window._replace(past=past), answers, KEY)[0]
+            .point[0]
+            .sum((1, 2))
+        )
 
     reach = abs(jax.jit(jax.jacobian(said))(window.past))[:, 0].sum(-1) > 0
     assert reach.tolist() == [[row < 2 * (step + 1) for row in range(6)] for step in range(3)]
-    wanted = strategy.practise(window, answers, KEYS)[1].values
+    wanted = strategy.training_forecast(window, answers, KEY)[1].values
     np.testing.assert_array_equal(wanted[0, 1, :, 0], found.dataset.resident.values[4:7, 0])
 
 
@@ -95,7 +101,7 @@ def test_recursive_slides_its_window_over_its_own_output(weather):
         Model(found.config, found.dataset.geometry).strategy,
         training_batch(found),
     )
-    one_step = jax.jit(lambda window: strategy.practise(window, answers, KEYS)[0].point)
+    one_step = jax.jit(lambda window: strategy.training_forecast(window, answers, KEY)[0].point)
     moved, steps = window, []
     for _ in range(3):
         steps.append(one_step(moved))
@@ -116,15 +122,17 @@ def test_teacher_forcing_feeds_only_earlier_truth(weather, ratio):
     )
 
     def said(values):
-        return strategy.practise(window, answers._replace(values=values), KEYS)[0].point[0, :, 0]
+        return strategy.training_forecast(window, answers._replace(values=values), KEY)[0].point[
+            0, :, 0
+        ]
 
     reach = jax.jit(jax.jacobian(said))(answers.values)[:, 0, 6:, 0] != 0
     np.testing.assert_array_equal(reach, ratio * np.tri(3, k=-1))
 
 
-@pytest.mark.parametrize("aid", ["relative", "window_scaling", "difference"])
-def test_an_aid_that_hides_the_level_moves_the_forecast_with_it(weather, aid):
-    found = problem(weather, **{"window_scaling": False, aid: True})
+@pytest.mark.parametrize("option", ["relative", "window_scaling", "difference"])
+def test_an_aid_that_hides_the_level_moves_the_forecast_with_it(weather, option):
+    found = problem(weather, **{"window_scaling": False, option: True})
     forecast = jax.jit(Model(found.config, found.dataset.geometry).forecast)
     window = training_batch(found)[0]
     raised = forecast(window._replace(past=window.past + 5)).point

@@ -8,9 +8,9 @@ import pytest
 
 import seqjax
 from seqjax.data.tables.reading import read_table
-from seqjax.forecast.baselines import Ridge
-from seqjax.forecast.config import ForecastConfig
-from seqjax.forecast.data import prepare
+from seqjax.tasks.forecast.config import ForecastConfig
+from seqjax.tasks.forecast.data.problem import prepare
+from seqjax.tasks.forecast.scoring.baselines import Ridge
 
 
 def train(data, **settings):

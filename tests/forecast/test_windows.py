@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seqjax.errors import UserError
-from seqjax.forecast.config import parse_split
-from seqjax.forecast.windows import Geometry, Resident, origins_between, split_bounds
+from seqjax.base.errors import UserError
+from seqjax.tasks.forecast.config import parse_split
+from seqjax.tasks.forecast.data.windows import Geometry, Resident, origins_between, split_bounds
 
 
 def test_windows_of_three_over_zero_to_nine():

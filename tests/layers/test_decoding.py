@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from seqjax.layers.decoding import Sampling, beam_search, unroll
-from seqjax.layers.tokens import surprise
+from seqjax.layers.tokens import cross_entropy
 from seqjax.scan.products import matmul
 
 END, SIZE, MOST = 2, 5, 4
 # A tiny model: for each of six inputs, logits by the last two tokens.
 LOGITS = jnp.array(np.random.default_rng(0).normal(0, 1.5, (6, SIZE, SIZE, SIZE)), "f")
+LOGITS = LOGITS.at[..., :END].set(-99)
 START = np.arange(6), np.zeros(6, int)
 
 
@@ -63,7 +64,7 @@ def test_a_beam_of_one_is_greedy():
     ],
 )
 def test_sampling_draws_from_the_right_distribution(sampling, expected):
-    drawn = sampling(jnp.log(jnp.array([[0.2, 0.5, 0.3]] * 1000)), jnp.arange(1000) / 1000)
+    drawn = sampling.pick(jnp.log(jnp.array([[0.2, 0.5, 0.3]] * 1000)), jnp.arange(1000) / 1000)
     assert np.bincount(drawn, minlength=3) / 1000 == pytest.approx(expected, abs=2e-3)
 
 
@@ -72,7 +73,7 @@ def test_label_smoothing_is_optaxs():
 
     logits, wanted = LOGITS[0, 0], jnp.array([0, 1, 2, 4, 4])
     expected = optax.softmax_cross_entropy(logits, optax.smooth_labels(jnp.eye(SIZE)[wanted], 0.1))
-    np.testing.assert_allclose(surprise(logits, wanted, 0.1), expected, rtol=1e-5)
+    np.testing.assert_allclose(cross_entropy(logits, wanted, 0.1), expected, rtol=1e-5)
 
 
 def test_a_bfloat16_product_has_float32_gradients_near_the_true_ones():

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import seqjax
-from seqjax.lm import data
-from seqjax.lm.baseline import KneserNey
-from seqjax.lm.config import LmConfig
-from seqjax.lm.data import chunk_starts
-from seqjax.lm.overlap import fingerprints, share_seen
+from seqjax.tasks.lm import data
+from seqjax.tasks.lm.baseline import KneserNey
+from seqjax.tasks.lm.config import LmConfig
+from seqjax.tasks.lm.data import chunk_starts
+from seqjax.tasks.lm.overlap import fingerprints, share_seen
 
 SMALL = {"hidden": 32, "embedding": 8, "dropout": 0, "batch_size": 7, "max_length": 10}
 SMALL |= {"learning_rate": 0.02, "epochs": 15}

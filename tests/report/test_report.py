@@ -1,7 +1,7 @@
 from html.parser import HTMLParser
 
 import seqjax
-from seqjax.report.tables import Table
+from seqjax.report.tables import ResultTable
 
 NAME = "<script>อุณหภูมิ 温度 $a_{b$ {0}</script>"
 
@@ -31,7 +31,7 @@ def test_a_column_name_stays_text_in_a_page_that_needs_no_other_file(weather, ti
 
 
 def test_a_table_escapes_for_each_format():
-    table = Table(["arm", "mae"], [["a|b_c & \\d\x1b", "1.0 ± 0.1"], ["温度", "22.0"]])
+    table = ResultTable(["arm", "mae"], [["a|b_c & \\d\x1b", "1.0 ± 0.1"], ["温度", "22.0"]])
     assert table.text().splitlines()[1:] == [
         "a|b_c & \\d\\x1b  1.0 ± 0.1",
         "温度                 22.0",

@@ -17,7 +17,7 @@ def test_bfloat16_runs_around_transposes_and_only_rounds(batch):
     ids = rng.integers(96, size=(batch, 4))
 
     def total(weights, table):
-        outputs = scan(gru, weights, Lookup(table, ids), way="wide")[0]
+        outputs = scan(gru, weights, Lookup(table, ids), implementation="wide")[0]
         return jnp.sin(matmul(outputs, transposed(table)) + matmul(outputs, table.T)).mean()
 
     exact = jax.jit(jax.grad(total, (0, 1)))(weights, table)

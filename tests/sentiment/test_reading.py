@@ -11,18 +11,18 @@ import pandas as pd
 import pytest
 from array_record.python.array_record_module import ArrayRecordReader
 
-from seqjax import runs
+from seqjax.base.errors import UserError
 from seqjax.data import sources
-from seqjax.errors import UserError
-from seqjax.sentiment import data
-from seqjax.sentiment.config import SentimentConfig
-from seqjax.sentiment.reading import read_parts
-from seqjax.tasks import TASKS
+from seqjax.runs import start
+from seqjax.tasks.sentiment import data
+from seqjax.tasks.sentiment.config import SentimentConfig
+from seqjax.tasks.sentiment.reading import read_parts
+from seqjax.tasks.table import TASKS
 
 
 def prepared(given=(), **settings):
-    config = SentimentConfig(model="majority", **settings, **runs.names_of(dict(given)))
-    return data.prepare(config, runs.read(TASKS["sentiment"], config, dict(given)))
+    config = SentimentConfig(model="majority", **settings, **start.names_of(dict(given)))
+    return data.prepare(config, start.read(TASKS["sentiment"], config, dict(given)))
 
 
 def pairs(source, **settings):

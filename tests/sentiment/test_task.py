@@ -11,8 +11,8 @@ from scipy import sparse, stats
 from sklearn import linear_model, metrics
 
 import seqjax
-from seqjax.sentiment import baselines, scores, sequence_model
-from seqjax.sentiment.config import SentimentConfig
+from seqjax.tasks.sentiment import baselines, scores, sequence_model
+from seqjax.tasks.sentiment.config import SentimentConfig
 from seqjax.training import checkpoints
 
 SMALL = {"embedding": 8, "hidden": 8, "epochs": 12, "learning_rate": 0.03, "word_dropout": 0}
@@ -50,6 +50,7 @@ def test_a_model_learns_and_answers_alike_in_any_batch(reviews, settings):
 def test_padding_changes_no_logit(name):
     config = SentimentConfig(**MODELS[name]).with_model_defaults()
     model, ids = sequence_model.SequenceModel(config, 9, 3), np.array([[2, 1, 5], [0, 0, 0]])
+    model.eval()
     for param in (model.table, model.head.bias):
         param.set_value(jnp.array(param.get_value()))
     np.testing.assert_allclose(model(ids), model(np.pad(ids, ((0, 0), (0, 4)))), atol=1e-6)
@@ -78,7 +79,7 @@ def test_an_embedding_starts_from_vectors(reviews, freeze, capsys):
     )
     assert "cover 4 of 19 words" in capsys.readouterr().err
     row = json.loads((run.path / "features/vocabulary.json").read_text()).index("great")
-    table = checkpoints.best_weights(run.path)[-1]
+    table = checkpoints.best_weights(run.path)["table"]
     # To be trained, the vectors are scaled to a root mean square of 0.05.
     start = [1 if freeze else 0.05 / 0.75**0.5, 0]
     assert table[row] == pytest.approx(start, abs=0.05) and (table[row, 1] == 0) == freeze

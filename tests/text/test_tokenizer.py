@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seqjax.errors import UserError
+from seqjax.base.errors import UserError
 from seqjax.text import tokenizer
 from seqjax.text.config import TextConfig
 from seqjax.text.tokenizer import Tokenizer

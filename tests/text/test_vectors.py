@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gensim.models import KeyedVectors
 
-from seqjax.errors import UserError
+from seqjax.base.errors import UserError
 from seqjax.text.benchmarks import Benchmarks
 from seqjax.text.config import BenchmarksConfig
 from seqjax.text.vector_files import Vectors, read_vectors, write_vectors

@@ -12,8 +12,9 @@ import pytest
 
 import seqjax
 from seqjax.ablation import study, workers
-from seqjax.errors import Interrupted
-from seqjax.training import checkpoints, devices, progress, remote
+from seqjax.base.errors import Interrupted
+from seqjax.runs import remote
+from seqjax.training import checkpoints, devices, history
 
 
 @pytest.fixture
@@ -66,10 +67,9 @@ def test_the_number_of_devices_changes_only_rounding(jobs, name):
     finally:
         devices.CHOSEN.reset(token)
     assert one.record["devices"]["count"] == 1
-    for found, expected in zip(
-        *(checkpoints.best_weights(r.path) for r in (one, both)), strict=True
-    ):
-        np.testing.assert_allclose(found, expected, atol=2e-3)
+    found, expected = (checkpoints.best_weights(run.path) for run in (one, both))
+    for weight in expected:
+        np.testing.assert_allclose(found[weight], expected[weight], atol=2e-3)
     pd.testing.assert_frame_equal(
         *map(pd.DataFrame, (on_one, both.predict(["a great film"]))), atol=1e-5
     )
@@ -93,7 +93,7 @@ def test_a_missing_accelerator_is_an_error(cli):
 def test_a_run_at_an_address_is_carried_on_from_there(weather, tiny, monkeypatch):
     out, settings = "memory://bucket/a run", tiny | {"data": weather}
     with monkeypatch.context() as patch, pytest.raises(Interrupted, match="memory://bucket"):
-        patch.setattr(progress, "log_epoch", lambda *_: signal.raise_signal(signal.SIGTERM))
+        patch.setattr(history, "log_epoch", lambda *_: signal.raise_signal(signal.SIGTERM))
         seqjax.train("forecast", out=out, **settings)
     shutil.rmtree(remote.local_folder(out))
     assert seqjax.load(out).predict(weather).shape == (4, 2)

@@ -9,19 +9,20 @@ import numpy as np
 import pytest
 
 import seqjax
-from seqjax.tasks import TASKS
-from seqjax.training import checkpoints, folder, progress, room
+from seqjax.runs import folder
+from seqjax.tasks.table import TASKS
+from seqjax.training import checkpoints, history, memory
 from seqjax.training.checkpoints import best_weights
 
 
 def weights(run):
-    return np.concatenate([np.ravel(leaf) for leaf in best_weights(run)])
+    return np.concatenate([np.ravel(leaf) for leaf in best_weights(run).values()])
 
 
-def stop_in_training(process, history, number):
-    before = history.read_text() if history.exists() else ""
+def stop_in_training(process, file, number):
+    before = file.read_text() if file.exists() else ""
     deadline = time.monotonic() + 120
-    while not history.exists() or history.read_text() == before:
+    while not file.exists() or file.read_text() == before:
         assert process.poll() is None and time.monotonic() < deadline, process.communicate()
         time.sleep(0.005)
     process.send_signal(number)
@@ -98,7 +99,7 @@ def test_training_goes_on_from_the_spare_checkpoint(weather, tiny, monkeypatch, 
     flags = tiny | {"data": weather, "epochs": 4}
     for _ in range(2):
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(progress, "log_epoch", lambda *_: signal.raise_signal(signal.SIGINT))
+            patch.setattr(history, "log_epoch", lambda *_: signal.raise_signal(signal.SIGINT))
             seqjax.train("forecast", out="run", **flags)
     for file in max((tmp_path / "run/checkpoints").iterdir()).rglob("d/*"):
         file.write_bytes(file.read_bytes()[:10])
@@ -112,7 +113,7 @@ def test_training_goes_on_from_the_spare_checkpoint(weather, tiny, monkeypatch, 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="It shrinks the memory of the host.")
 @pytest.mark.parametrize("task", TASKS)
 def test_settings_that_cannot_fit_are_refused(task, weather, reviews, numbers, monkeypatch):
-    monkeypatch.setattr(room, "_host_memory", lambda: 10**6)
+    monkeypatch.setattr(memory, "_host_memory", lambda: 10**6)
     data = {"forecast": weather, "translate": numbers}.get(task, reviews)
     large = {"dimension": 4096} if task == "word2vec" else {"hidden": 16_384}
     large |= {"target": "temp"} if task == "forecast" else {}
@@ -175,11 +176,11 @@ def test_resuming_a_finished_run_checks_the_data_and_claims_nothing(cli, weather
 
 def test_threads_save_at_the_same_time(tmp_path):
     def save_and_read(number):
-        values = [np.full(3, number)]
+        values = {"w": np.full(3, number)}
         (tmp_path / f"{number}/checkpoints").mkdir(parents=True)
-        snapshot = checkpoints.Snapshot(values, values, checkpoints.Position(best_epoch=1))
+        snapshot = checkpoints.Snapshot(values, values, checkpoints.Progress(best_epoch=1))
         checkpoints.save(tmp_path / f"{number}/checkpoints", snapshot)
-        return best_weights(tmp_path / str(number))[0][0]
+        return best_weights(tmp_path / str(number))["w"][0]
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(save_and_read, range(40))) == list(range(40))

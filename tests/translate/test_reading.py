@@ -3,10 +3,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from seqjax.errors import UserError
-from seqjax.translate import data, scores
-from seqjax.translate.config import TranslateConfig
-from seqjax.translate.reading import read_held_out, read_parts
+from seqjax.base.errors import UserError
+from seqjax.tasks.translate import data, scores
+from seqjax.tasks.translate.config import TranslateConfig
+from seqjax.tasks.translate.reading import read_held_out, read_parts
 
 PAIRS = [("good morning", "สวัสดี"), ('"Go," he said', "ไป"), ("thank you", "ขอบคุณ")]
 

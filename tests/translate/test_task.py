@@ -7,11 +7,9 @@ import pytest
 import sacrebleu
 
 import seqjax
-from seqjax.draws import key_of
-from seqjax.training.applied import Skeleton
-from seqjax.training.feeding import Shared
-from seqjax.translate.config import TranslateConfig
-from seqjax.translate.model import Batch, Translator
+from seqjax.tasks.translate.config import TranslateConfig
+from seqjax.tasks.translate.model import Batch, Translator
+from seqjax.training.weights import merge, split
 
 SMALL = {"tokenizer": "words", "embedding": 16, "hidden": 24, "dropout": 0, "beam": 2}
 SMALL |= {"epochs": 6, "learning_rate": 0.02, "batch_size": 16, "max_length": 8}
@@ -66,16 +64,17 @@ def test_variants_learn(numbers, settings):
 
 def test_without_teacher_forcing_the_decoder_does_not_read_the_reference():
     config = TranslateConfig(embedding=4, hidden=4, dropout=0, teacher_forcing="1,0")
-    skeleton, params, rates = Skeleton.split(Translator(config, (9, 9)))
+    graphdef, params, rates = split(Translator(config, (9, 9)))
 
     @jax.jit
     def coupling(params, rates, progress):
         """Zero if the loss of the second token does not depend on the first."""
-        model, key = skeleton.merge(params, rates), key_of(0)
+        key = jax.random.key(0)
+        model = merge(graphdef, params, rates, key, progress)
         batches = (
             Batch(np.array([[3, 4]]), np.array([t])) for t in ([3, 5], [4, 5], [3, 6], [4, 6])
         )
-        a, b, c, d = (model.loss(Shared(key, progress), batch, key[None])[0] for batch in batches)
+        a, b, c, d = (model.loss(batch, key, None)[0] for batch in batches)
         return abs(a - b - c + d)
 
     assert coupling(params, rates, 1.0) < 1e-5 < 1e-3 < coupling(params, rates, 0.0)

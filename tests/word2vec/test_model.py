@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from seqjax.data import opening, passages
+from seqjax.tasks.word2vec import rounds
+from seqjax.tasks.word2vec.corpus import Corpus
+from seqjax.tasks.word2vec.model import CENTRES, NOTHING, Objective
 from seqjax.text.tokenizer import Tokenizer
-from seqjax.word2vec import rounds
-from seqjax.word2vec.corpus import Corpus
-from seqjax.word2vec.model import CENTRES, NOTHING, Objective
 
 WINDOW, NEGATIVES, NOISE = 3, 2, np.array([0, 4, 4])
 LINES = [[1, 2, 1, 3, 5, 0, 2], [4], [3, 3], [5, 4, 3, 2, 1, 0, 1, 2, 3, 4, 5, 0]]
@@ -19,7 +19,7 @@ def plain_loss(tables, cbow, negatives):
     """Pair by pair. A context word counts by the chance that a random window reaches it."""
     inputs, outputs = tables
 
-    def surprise(hidden, target):
+    def cross_entropy(hidden, target):
         if not negatives:
             return -jax.nn.log_softmax(outputs @ hidden)[target]
         noise = jax.nn.log_sigmoid(-outputs[NOISE] @ hidden).mean()
@@ -34,11 +34,11 @@ def plain_loss(tables, cbow, negatives):
                 if 0 < abs(i - j) <= WINDOW
             ]
             if cbow and near:
-                total += surprise(
+                total += cross_entropy(
                     sum(p * inputs[w] for w, p in near) / sum(p for _, p in near), centre
                 )
             elif not cbow:
-                total += sum(p * surprise(inputs[centre], word) for word, p in near)
+                total += sum(p * cross_entropy(inputs[centre], word) for word, p in near)
     return total
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import seqjax
-from seqjax.errors import Interrupted, UserError
-from seqjax.training import progress
+from seqjax.base.errors import Interrupted, UserError
+from seqjax.training import history
 
 SMALL = {"dimension": 12, "subsample": 0, "epochs": 4}
 
@@ -45,7 +45,7 @@ def test_a_resumed_run_gives_the_same_vectors(topics, monkeypatch):
     pd.DataFrame({"id": 1, "text": topics[1000:]}).to_csv("texts/b.csv", index=False)
     seqjax.train("word2vec", data=topics, out="whole", **SMALL)
     with monkeypatch.context() as patch, pytest.raises(Interrupted):
-        patch.setattr(progress, "log_epoch", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(history, "log_epoch", lambda *_: signal.raise_signal(signal.SIGINT))
         seqjax.train("word2vec", data="texts/a.txt,texts/b.csv", out="parted", **SMALL)
     seqjax.load("parted").resume("texts")
     assert Path("parted/vectors.txt").read_text() == Path("whole/vectors.txt").read_text()
@@ -67,10 +67,10 @@ def test_a_classifier_starts_from_a_run(reviews, capsys):
 
 
 EIGHT_DEVICES = f"""
-import seqjax, seqjax.word2vec.task
+import seqjax, seqjax.tasks.word2vec.task
 seqjax.use_all_cores()
 seqjax.train("word2vec", data="a.txt", out="some", **{SMALL})
-seqjax.word2vec.task._TOKENS_A_DEVICE = 1
+seqjax.tasks.word2vec.task._TOKENS_A_DEVICE = 1
 seqjax.train("word2vec", data="a.txt", out="all", **{SMALL})
 """
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from seqjax.base.errors import UserError
 from seqjax.data.tables import numbers
-from seqjax.errors import UserError
 
 Rows = list[list[str]]
 TEXT_NAMES = {"text", "review", "sentence", "comment", "content", "body", "message", "tweet"}

@@ -16,14 +16,14 @@ from typing import Any, TypeAlias
 import pandas as pd
 import pyarrow.json
 
+from seqjax.base.errors import UserError
+from seqjax.base.files import digest
 from seqjax.data.memory import release_memory
 from seqjax.data.opening import codec, explaining, kind_of, lines_of, opened, read_text, text_blocks
 from seqjax.data.sources import locate
 from seqjax.data.tables import layout, numbers
 from seqjax.data.tables.table import Table, column_key
 from seqjax.data.tables.tidying import tidied
-from seqjax.errors import UserError
-from seqjax.files import digest
 
 Data: TypeAlias = str | Path | pd.DataFrame
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from seqjax.base.errors import UserError, listing, suggestion
+from seqjax.base.terminal import count
 from seqjax.data.tables import numbers
-from seqjax.errors import UserError, listing, suggestion
-from seqjax.terminal import count
 
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 

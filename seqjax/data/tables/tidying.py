@@ -6,9 +6,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from seqjax.base.errors import UserError
 from seqjax.data.tables import numbers
 from seqjax.data.tables.table import Table
-from seqjax.errors import UserError
 
 _LAST_ROWS = 50
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|average|mean|รวม\S*|合计|总计):?")

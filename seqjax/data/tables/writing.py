@@ -14,9 +14,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seqjax.base.errors import UserError
+from seqjax.base.files import replacing
 from seqjax.data.blocks import in_blocks
-from seqjax.errors import UserError
-from seqjax.files import replacing
 
 _FORMULA = re.compile(r"[=+\-@\t\r](?![\d.]*$)")
 _NEEDS_QUOTES = re.compile('[,"\n\r]')

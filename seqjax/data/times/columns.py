@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from seqjax.base.errors import UserError, listing
 from seqjax.data.tables.table import Table, plain_name
 from seqjax.data.times import dates
-from seqjax.errors import UserError, listing
 
 DATE_PARTS = {
     "year": "year|yr|yyyy|ปี|พ.ศ.|年|年份",

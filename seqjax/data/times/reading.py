@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from seqjax.base.errors import UserError
 from seqjax.data.tables.table import Table, plain_name
 from seqjax.data.times import dates
 from seqjax.data.times.columns import DATE_PARTS, TIME_OF_DAY, date_part, holds_clock, holds_numbers
-from seqjax.errors import UserError
 
 NO_TIME = np.iinfo(np.int64).min
 MINUTE = 60_000_000

@@ -1,0 +1,1 @@
+"""What a task provides, and the built-in tasks."""

@@ -1,0 +1,172 @@
+"""A task in a few lines: a config, arrays for the three splits, a model, a loss and its metrics."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+from flax import nnx
+from jaxtyping import Array, Float
+
+from seqjax.base.errors import UserError
+from seqjax.base.settings import setting
+from seqjax.base.terminal import note
+from seqjax.cells.config import BUILT_IN, require_model
+from seqjax.data.config import PARTS
+from seqjax.layers.config import NetworkConfig
+from seqjax.report.outcome import HELD_OUT, Outcome
+from seqjax.tasks.task import Problem, Task
+from seqjax.training import batches, checkpoints
+from seqjax.training.config import OptimizerConfig, RunConfig
+from seqjax.training.inference import Inference
+from seqjax.training.loop import start_from_run, train_model
+from seqjax.training.step import LossFn
+from seqjax.training.weights import Weights, count_parameters
+
+_BATCH_SIZE, _STEPS = 64, 2000
+
+
+class TaskConfig(OptimizerConfig, NetworkConfig, RunConfig):
+    """What a user's task adds its own settings to."""
+
+    model: str = setting("gru", f"{', '.join(BUILT_IN)}, or your own as FILE.py:NAME.")
+
+    def check(self) -> None:
+        super().check()
+        require_model(self.model, BUILT_IN)
+
+
+class Batch(NamedTuple):
+    inputs: Any
+    targets: Any
+    # 1 for an example, and 0 for the padding that fills up the last batch.
+    weights: Float[Array, " batch"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Metric:
+    # From the model's outputs for a whole split and its targets, as NumPy arrays.
+    score: Callable[[Any, Any], float]
+    higher_is_better: bool = dataclasses.field(kw_only=True)
+
+
+def array_task(
+    config: type[TaskConfig],
+    *,
+    data: Callable[[Any], Mapping[str, tuple[Any, Any]]],
+    model: Callable[[Any, nnx.Rngs], nnx.Module],
+    loss: LossFn,
+    metrics: Mapping[str, Metric],
+) -> Task:
+    """`data(config)` gives inputs and targets for train, valid and test, each an array or a tree of
+    them. `model(config, rngs)` maps inputs to outputs. The first metric chooses the epoch.
+    """
+    better = {name: "higher" if m.higher_is_better else "lower" for name, m in metrics.items()}
+    declared = type(config.__name__, (config,), {"metrics": better})
+    return Task(
+        config=declared, source=_ArrayTask(data, model, loss, metrics), summary=config.__doc__ or ""
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Arrays(Problem):
+    splits: dict[str, tuple[Any, Any]]
+
+
+@dataclasses.dataclass(frozen=True)
+class _ArrayTask:
+    data: Callable
+    model: Callable
+    loss: LossFn
+    metrics: Mapping[str, Metric]
+    FILES = ()
+
+    @property
+    def Predictor(self) -> Callable:
+        return functools.partial(_Predictor, self)
+
+    def read(self, config: TaskConfig, data: Any) -> None:
+        """`prepare` does, since any setting may change the data."""
+
+    def splits(self, config: TaskConfig) -> dict[str, tuple[Any, Any]]:
+        # The seeds of an ablation must share their data.
+        splits = jax.tree.map(np.asarray, dict(self.data(config.replaced({"seed": 0}))))
+        for part in PARTS:
+            sizes = {len(array) for array in jax.tree.leaves(splits.get(part))}
+            if len(sizes) != 1 or 0 in sizes or len(splits[part]) != 2:
+                raise UserError(f'The data needs "{part}": (inputs, targets), of one length.')
+        return splits
+
+    def prepare(self, config: TaskConfig, source: None) -> _Arrays:
+        splits = self.splits(config)
+        train, valid, test = (len(jax.tree.leaves(splits[part])[0]) for part in PARTS)
+        config = config.filled(weight_decay=0.01).sized_for(train, _BATCH_SIZE, _STEPS)
+        notes = [f"Examples: {train:,} to train, {valid:,} to validate, {test:,} to test."]
+        return _Arrays(config, {"data": _digest(splits)}, notes, splits)
+
+    def train(self, problem: _Arrays, folder: Path) -> Outcome:
+        config, splits = problem.config, problem.splits
+        model = self.model(config, nnx.Rngs(config.seed))
+        start_from_run(model, config.init_from)
+        note(f"Model: {config.model}; {count_parameters(model):,} parameters.")
+
+        def scores(weights: Weights, part: str = "valid") -> dict[str, float]:
+            return self.scores(Inference(model, weights), splits[part], config)
+
+        examples = np.arange(len(jax.tree.leaves(splits["train"])[0]))
+        training = batches.shuffled(tuple(splits["train"]), _gather, examples, config)
+        end = train_model(model, self.loss, training, config, folder, scores)
+        return Outcome(
+            scores={part: scores(end.best, part) for part in HELD_OUT},
+            ranked_by=list(self.metrics)[:1],
+            scored_on=_digest([splits[part] for part in HELD_OUT])[:16],
+            parameters=count_parameters(model),
+            progress=end.progress,
+        )
+
+    def scores(self, inference: Inference, split: tuple, config: TaskConfig) -> dict[str, float]:
+        outputs = inference(split[0], config.batch_size)
+        return {
+            name: float(metric.score(outputs, split[1])) for name, metric in self.metrics.items()
+        }
+
+
+class _Predictor:
+    """`data` is the inputs themselves, or a value of --data, of which the test split is taken."""
+
+    def __init__(self, task: _ArrayTask, config: TaskConfig, folder: Path) -> None:
+        self.task, self.config = task, config
+        self.inference = Inference(
+            task.model(config, nnx.Rngs(0)), checkpoints.best_weights(folder)
+        )
+
+    def predict(self, data: Any) -> Any:
+        if data is not None and not isinstance(data, str | Path):
+            return self.inference(jax.tree.map(np.asarray, data), self.config.batch_size)
+        outputs = jax.tree.leaves(self.inference(self._test(data)[0], self.config.batch_size))
+        return pd.DataFrame(np.hstack([a.reshape(len(a), -1) for a in outputs])).add_prefix(
+            "output"
+        )
+
+    def evaluate(self, data: Any) -> dict[str, float]:
+        return self.task.scores(
+            self.inference, data if isinstance(data, tuple) else self._test(data), self.config
+        )
+
+    def _test(self, data: Any) -> tuple:
+        return self.task.splits(self.config.replaced({"data": data or self.config.data}))["test"]
+
+
+def _gather(data: tuple, examples: Array) -> Batch:
+    inputs, targets = jax.tree.map(lambda array: array[examples], data)
+    return Batch(inputs, targets, (examples >= 0).astype(np.float32))
+
+
+def _digest(arrays: Any) -> str:
+    parts = (repr(a.shape).encode() + a.tobytes() for a in jax.tree.leaves(arrays))
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()

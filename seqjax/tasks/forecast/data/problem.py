@@ -1,0 +1,193 @@
+"""From a file to a job that has passed every check."""
+
+import dataclasses
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from seqjax.base.errors import UserError, listing
+from seqjax.base.settings import spell
+from seqjax.base.terminal import count
+from seqjax.data.config import PARTS
+from seqjax.data.memory import release_memory
+from seqjax.data.tables.reading import Data, read_table
+from seqjax.data.tables.table import Table
+from seqjax.data.times.clock import Clock
+from seqjax.data.times.reading import read_times
+from seqjax.tasks import task
+from seqjax.tasks.forecast.config import BASELINES, ForecastConfig
+from seqjax.tasks.forecast.data import defaults, roles
+from seqjax.tasks.forecast.data.calendar import cycles_to_learn
+from seqjax.tasks.forecast.data.columns import Column, Number, events_in, fit_column
+from seqjax.tasks.forecast.data.dataset import Dataset, build_dataset
+from seqjax.tasks.forecast.data.fitted import Fitted
+from seqjax.tasks.forecast.data.panel import Grid, Panel, arrange
+from seqjax.tasks.forecast.data.seen import Seen
+from seqjax.tasks.forecast.data.wide import in_long_form
+from seqjax.tasks.forecast.data.windows import Geometry, origins_between, split_bounds
+from seqjax.training.memory import require_memory_for_network
+
+_PART_NAMES = {"train": "training", "valid": "validation", "test": "test"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem(task.Problem[ForecastConfig]):
+    dataset: Dataset
+    fitted: Fitted
+    bounds: np.ndarray
+    origins: dict[str, np.ndarray]
+
+    @property
+    def scored_on(self) -> str:
+        """Equal for two runs if they are scored on the same windows of the same targets."""
+        config, geometry = self.config, self.dataset.geometry
+        what = (
+            self.hashes["data"],
+            config.target,
+            config.series,
+            config.time,
+            geometry.horizon,
+            geometry.rate,
+        )
+        # Gaps are ignored here, since `single` loses other windows to them than the rest do.
+        starts, every = self.dataset.starts, np.ones(len(self.dataset.truth), bool)
+        parts = (
+            origins_between(geometry, starts, self.bounds[i], self.bounds[i + 1], every)
+            for i in (1, 2)
+        )
+        where = b"".join(origins.tobytes() for origins in parts)
+        return hashlib.sha256(repr(what).encode() + where).hexdigest()[:16]
+
+
+def read(config: ForecastConfig, data: Data) -> Table:
+    return read_table(data, config.encoding, config.decimal, keys=config.series)
+
+
+def prepare(config: ForecastConfig, table: Table) -> Problem:
+    config, table = in_long_form(config, table)
+    config, repaired = roles.resolve_roles(config, table), list(table.notes)
+    panel = panel_of(config, table, None, repaired)
+    bounds = split_bounds(config.split, panel.lengths)
+    grid = panel.grid()
+    config = defaults.fill_windows(config.filled(time_format=panel.times.spelling), grid, bounds)
+    left_out: list[str] = []
+    if config.features is None and not config.independent:
+        features, left_out = roles.choose_features(config, grid, grid.before(bounds[1]))
+        config = config.filled(features=features)
+    config = config.filled(features=())
+    sizes = Geometry(config.lookback, config.horizon, config.sampling_rate)
+    _require_rows(config, table, sizes, bounds)
+
+    grid = panel.grid(ahead=sizes.reach)
+    del panel
+    release_memory()
+    # A series with hardly any training rows is scaled by its first lookback, which is never scored.
+    training = grid.before(np.maximum(bounds[1], np.minimum(sizes.span, grid.lengths)))
+    features = tuple(sorted(config.features, key=lambda name: not table.is_numeric(name)))
+    nowhere = np.zeros(len(training), bool)
+    ahead = [fit_column(name, grid, training, nowhere, config) for name in config.future]
+    events = events_in(ahead, grid, config)
+    late = {name: _first_values(grid, name, training, sizes.span) for name in config.target}
+    columns = [fit_column(n, grid, training | late[n], events, config) for n in config.target]
+    columns += [fit_column(name, grid, training, nowhere, config) for name in features] + ahead
+    cycles = cycles_to_learn(grid.clock, int(bounds[1].max())) if config.calendar else []
+    if config.init_from:
+        columns, cycles = _as_in(Fitted.load(Path(config.init_from)), columns)
+    seen = Seen.of(grid, config.target[0], grid.lengths if config.refit else bounds[2])
+    dataset = build_dataset(config, grid, columns, cycles, repaired)
+    for place, (name, first) in enumerate(late.items()):
+        if first.any():
+            dataset.truth[first, place] = np.nan
+            repaired.append(f"{name} starts after the training rows, so its first values scale it")
+
+    origins = {"train": dataset.training_origins(bounds[1])}
+    origins |= {
+        part: dataset.scored_origins(*bounds[i : i + 2]) for i, part in enumerate(PARTS) if i
+    }
+    for part in (part for part in PARTS if not len(origins[part])):
+        raise UserError(
+            f"{table.name} has no {_PART_NAMES[part]} window with a target value to forecast. "
+            "Look for a long gap or a mistyped time, or change --split."
+        )
+    config = defaults.fill_training(config, len(origins["train"]))
+    notes = _account(config, dataset, table.name, left_out, repaired)
+    fitted = Fitted(grid.clock, cycles, grid.names, columns, seen)
+    if config.model not in BASELINES:
+        require_memory_for_network(config, 1, config.lookback // config.patch)
+    return Problem(config, {"data": table.digest}, notes, dataset, fitted, bounds, origins)
+
+
+def _as_in(run: Fitted, columns: list[Column]) -> tuple[list[Column], list[str]]:
+    """A run's weights need its categories and its calendar. Numbers are scaled anew."""
+    if list(map(type, run.columns)) != list(map(type, columns)):
+        raise UserError(f"--init_from needs columns like {listing(c.name for c in run.columns)}.")
+    pairs = zip(run.columns, columns, strict=True)
+    return [new if isinstance(new, Number) else old for old, new in pairs], run.cycles
+
+
+def _first_values(grid: Grid, target: str, training: np.ndarray, most: int) -> np.ndarray:
+    """Of a target that has none in training. They set its scale, and are not scored."""
+    present = ~np.isnan(grid.numbers(target))
+    counts = present.cumsum()
+    is_first = counts - (counts - present)[grid.starts][grid.series] <= most
+    return present & is_first & ~(present & training).any()
+
+
+def panel_of(config: ForecastConfig, table: Table, clock: Clock | None, notes: list[str]) -> Panel:
+    times = None
+    if config.time:
+        times = read_times(
+            table, config.time, config.time_format, config.timezone, not clock, config.series
+        )
+        notes += times.notes
+        release_memory()
+    keys = (*(config.time or ()), *config.series)
+    compared = [
+        c
+        for c in table.columns
+        if c in config.target or not (c in keys or roles.is_counter(table, c))
+    ]
+    return arrange(table, times, config.series, config.target, compared, clock, notes)
+
+
+def _require_rows(
+    config: ForecastConfig, table: Table, sizes: Geometry, bounds: np.ndarray
+) -> None:
+    lengths = np.diff(bounds, axis=0).max(axis=1)
+    horizon = sizes.reach - sizes.rate + 1
+    for part, length, need in zip(
+        PARTS, lengths, (sizes.span + sizes.reach, horizon, horizon), strict=True
+    ):
+        if length < need:
+            flags = (
+                f"--lookback={sizes.lookback} and " * (part == "train")
+                + f"--horizon={sizes.horizon}"
+            )
+            raise UserError(
+                f"{table.name} is too short: with --split={spell(config.split)} its "
+                f"{_PART_NAMES[part]} part has {count(length, 'row')}, and a window with {flags} "
+                f"needs {need:,}. Use shorter windows, another split or more rows."
+            )
+
+
+def _account(
+    config: ForecastConfig, dataset: Dataset, name: str, left_out: list[str], repaired: list[str]
+) -> list[str]:
+    """What was inferred and what was repaired, a line each."""
+    steps = int(dataset.lengths.sum())
+    found = [count(steps, "step") + (f" in {len(dataset.names):,} series" if config.series else "")]
+    spelling = f" ({config.time_format})" if "%" in (config.time_format or "") else ""
+    timed = f"time from {listing(config.time or ())}{spelling}, {dataset.clock}"
+    found += [timed if config.time else "no time column, so rows are taken in order"]
+    found += [f"season {config.season}", f"target {listing(config.target)}"]
+    found += [f"inputs {listing(config.features)}"] if config.features else []
+    found += [f"known in advance {listing(config.future)}"] if config.future else []
+    if missing := steps * len(config.target) - int((~np.isnan(dataset.truth)).sum()):
+        repaired = [
+            *repaired,
+            f"{count(missing, 'missing target value')}, neither trained on nor scored",
+        ]
+    lines = [f"{name}: {'; '.join(found)}."]
+    lines += [f"Not used: {listing(left_out)}."] if left_out else []
+    return lines + ([f"Repaired: {'; '.join(repaired)}."] if repaired else [])

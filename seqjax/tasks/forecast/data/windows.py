@@ -1,0 +1,145 @@
+"""Windows over one resident array. A window is only its origin: the row of its last input."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from seqjax.base.errors import UserError
+from seqjax.base.settings import spell
+from seqjax.tasks.forecast.config import parse_split
+
+
+class Resident(NamedTuple):
+    """All series end to end, scaled, with gaps filled from the past."""
+
+    values: Float[Any, "row past+known"]
+    observed: Bool[Any, "row past"]
+    series: Int[Any, " row"]
+    units: Float[Any, "series past"]
+
+
+class Window(NamedTuple):
+    """All that may be known at the origin."""
+
+    past: Float[Array, "batch lookback past"]
+    known: Float[Array, "batch lookback+horizon known"]
+    unit: Float[Array, "batch past"]
+
+    def separated(self) -> "Window":
+        """Each column as a window of its own."""
+        known = self.known.repeat(self.past.shape[-1], axis=0)
+        return Window(separate_targets(self.past), known, self.unit.reshape(-1, 1))
+
+
+class Answers(NamedTuple):
+    """What only training may see."""
+
+    values: Float[Array, "batch lookback+horizon past"]
+    observed: Bool[Array, "batch lookback+horizon past"]
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class Geometry:
+    """The sizes of a window.
+
+    Columns stand in this order: targets, other numbers, categories (together, `past`), then
+    columns known in advance and the calendar (together, `known`).
+    """
+
+    lookback: int
+    horizon: int
+    rate: int = 1
+    last_step_only: bool = False
+    targets: int = 1
+    numeric: int = 1
+    past: int = 1
+    future: int = 0
+    known: int = 0
+
+    @property
+    def span(self) -> int:
+        """Rows from the first input to the origin, both included."""
+        return (self.lookback - 1) * self.rate + 1
+
+    @property
+    def reach(self) -> int:
+        return self.horizon * self.rate
+
+    @property
+    def steps(self) -> np.ndarray:
+        """The steps after the origin that are forecast, counted from 1."""
+        return np.arange(self.horizon if self.last_step_only else 1, self.horizon + 1)
+
+    def target_rows(self, origins: Any) -> Any:
+        return origins[:, None] + self.steps[None] * self.rate
+
+    def rows(self, origins: Any) -> Any:
+        return origins[:, None] + np.arange(1 - self.lookback, self.horizon + 1)[None] * self.rate
+
+    def cut(self, data: Resident, rows: Any) -> Window:
+        """The windows at `rows`, on the host or on a device, wherever `data` is."""
+        values = data.values.take(rows, axis=0, mode="clip")
+        unit = data.units[data.series[rows[:, self.lookback - 1]]]
+        return Window(values[:, : self.lookback, : self.past], values[..., self.past :], unit)
+
+
+def gather(data: tuple[Geometry, Resident], origins: Array) -> tuple[Window, Answers]:
+    """A training batch, cut on the device. An origin of -1 is padding, and has nothing observed."""
+    geometry, resident = data
+    rows = geometry.rows(origins.clip(0))
+    values = resident.values.take(rows, axis=0, mode="clip")[..., : geometry.past]
+    observed = resident.observed.take(rows, axis=0, mode="clip") & (origins >= 0)[:, None, None]
+    return geometry.cut(resident, rows), Answers(values, observed)
+
+
+def separate_targets(array: Any) -> Any:
+    """[batch, time, column] as [batch * column, time, 1]."""
+    return array.swapaxes(1, 2).reshape(-1, array.shape[1], 1)
+
+
+def split_bounds(split: tuple[str, ...], lengths: np.ndarray) -> Int[np.ndarray, "4 series"]:
+    """Where each series' three parts begin, and where the last ends."""
+    parts = parse_split(split)
+    given = sum(part or 0 for part in parts)
+    if not all(isinstance(part, int | None) for part in parts):
+        shares = np.cumsum([0, *(1 - given if part is None else part for part in parts)])
+        return np.floor(np.outer(shares / shares[-1], lengths) + 1e-6).astype(np.int64)
+    if None not in parts and given == 100 < lengths.max():
+        raise UserError(
+            f"--split={spell(split)} counts rows. For percentages, write 0.7,0.15,0.15."
+        )
+    if given > lengths.max():
+        raise UserError(
+            f"--split={spell(split)} needs {given:,} rows, but there are {lengths.max():,}."
+        )
+    sizes = [lengths - given if part is None else np.full(len(lengths), part) for part in parts]
+    return np.maximum.accumulate(np.cumsum([0 * lengths, *sizes], axis=0).clip(0, lengths))
+
+
+def origins_between(
+    geometry: Geometry, starts: np.ndarray, first: np.ndarray, end: np.ndarray, useful: np.ndarray
+) -> Int[np.ndarray, " window"]:
+    """Origins whose whole horizon is in steps [first, end) of their series, with a `useful`
+    row. The lookback may reach before `first`, but not out of the series."""
+    lowest = np.maximum(first - geometry.rate, geometry.span - 1)
+    counts = np.maximum(end - geometry.reach - lowest, 0)
+    origins = np.arange(counts.sum()) + np.repeat(
+        starts + lowest - np.cumsum(counts) + counts, counts
+    )
+    kept = np.zeros(len(origins), bool)
+    for step in geometry.steps:
+        kept |= useful[origins + step * geometry.rate]
+        if kept.all():
+            break
+    return origins[kept].astype(np.int32)
+
+
+def thinned(origins: np.ndarray, most: int) -> np.ndarray:
+    """A fixed random sample of the origins. Even spacing could lock onto a season."""
+    if len(origins) <= most:
+        return origins
+    return np.sort(np.random.default_rng(0).choice(origins, most, replace=False))

@@ -1,0 +1,1 @@
+"""The forecasting networks and their horizon strategies."""

@@ -1,0 +1,1 @@
+"""Baselines, scores, intervals and what a run shows."""

@@ -1,0 +1,33 @@
+"""Quantiles as multiples of a forecast's spread, calibrated on validation windows.
+
+This is split conformal prediction with a normalised score. The multiples rise with the level and
+the spread is positive, so quantiles cannot cross.
+"""
+
+import numpy as np
+from jaxtyping import Float
+
+from seqjax.tasks.forecast.data.dataset import Dataset
+from seqjax.tasks.forecast.data.windows import thinned
+from seqjax.tasks.forecast.scoring.baselines import Forecaster
+
+Multiples = Float[np.ndarray, "quantile step target"]
+
+
+def calibrate(forecaster: Forecaster, dataset: Dataset, origins: np.ndarray) -> Multiples:
+    misses = []
+    for block in dataset.blocks(thinned(origins, 16_384)):
+        point, spread = forecaster(dataset, block)
+        misses.append((dataset.truth[dataset.geometry.target_rows(block)] - point) / spread)
+    errors = np.ma.masked_invalid(np.concatenate(misses))
+    # Each step has its own width, but all share one shape: a small file has few windows a step.
+    widths = np.ma.filled(abs(errors).mean(axis=0), abs(errors).mean()).clip(1e-12)
+    pooled = [target.compressed() for target in (errors / widths).transpose(2, 0, 1)]
+    shapes = [np.quantile(p if len(p) else [0.0], dataset.config.quantiles) for p in pooled]
+    return np.stack(shapes, axis=-1)[:, None] * widths
+
+
+def quantiles_of(
+    dataset: Dataset, point: np.ndarray, spread: np.ndarray, multiples: Multiples
+) -> Float[np.ndarray, "quantile window step target"]:
+    return dataset.bounded(point + spread * multiples[:, None])

@@ -1,0 +1,83 @@
+"""A language model's run from start to end: training, scores, samples."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seqjax.base.files import write_text
+from seqjax.base.terminal import note
+from seqjax.data.splits import SEEN, save_seen
+from seqjax.report.outcome import HELD_OUT, Outcome
+from seqjax.report.tables import ResultTable
+from seqjax.tasks.lm.baseline import KneserNey
+from seqjax.tasks.lm.config import SamplingConfig
+from seqjax.tasks.lm.data import Problem, batches_of, prepare, read
+from seqjax.tasks.lm.model import LanguageModel, scores_of, with_perplexity
+from seqjax.tasks.lm.overlap import fingerprints
+from seqjax.tasks.lm.predictor import Predictor, continuations
+from seqjax.text import codec as codecs
+from seqjax.text.vector_files import IN_A_RUN, Vectors, write_vectors
+from seqjax.training.inference import Inference
+from seqjax.training.loop import start_from_run, train_model
+from seqjax.training.weights import count_parameters
+
+__all__ = ["FILES", "Predictor", "prepare", "read", "train"]
+
+FILES = (*codecs.FILES, IN_A_RUN, SEEN, "samples.txt")
+_VALIDATION_TOKENS = 100_000
+
+
+def train(problem: Problem, folder: Path) -> Outcome:
+    config, codec, streams = problem.config, problem.codec, problem.streams
+    codec.save(folder)
+    save_seen(folder, fingerprints(np.append(streams["train"], streams["valid"])))
+    model = LanguageModel(config, len(codec))
+    note(f"Model: {config.model} {config.hidden}; {count_parameters(model):,} parameters.")
+    start_from_run(model, config.init_from)
+
+    def validate(weights: Any) -> dict[str, float]:
+        sample = streams["valid"][:_VALIDATION_TOKENS]
+        return {"loss": scores_of(Inference(model, weights, config.precision), sample)["loss"]}
+
+    batches, carry = (
+        batches_of(streams["train"], config),
+        model.network.initial_states(config.batch_size),
+    )
+    end = train_model(model, LanguageModel.loss, batches, config, folder, validate, carry)
+    inference, first = Inference(model, end.best, config.precision), codecs.LINE_END + 1
+    table = end.best["embedding.table"]
+    write_vectors(folder / IN_A_RUN, Vectors(codec.vocabulary.tokens[first:], table[first:]))
+
+    order = {"characters": 6, "subwords": 4}.get(config.tokenizer, 3)
+    counts = KneserNey(streams["train"], len(codec), order)
+    others = {
+        p: {f"kneser_ney_{order}": with_perplexity(counts.loss(streams[p]))} for p in HELD_OUT
+    }
+    # A loss by the token means something only for these tokens, of this vocabulary.
+    meaning = repr(codec.vocabulary.known).encode() + b"".join(streams[p].data for p in HELD_OUT)
+    return Outcome(
+        scores={part: scores_of(inference, streams[part]) for part in HELD_OUT},
+        baselines=others,
+        ranked_by=["loss"],
+        scored_on=hashlib.sha256(meaning).hexdigest()[:16],
+        parameters=count_parameters(model),
+        progress=end.progress,
+        shown=[_samples(inference, codec, folder)],
+    )
+
+
+def _samples(inference: Inference, codec: codecs.Codec, folder: Path) -> ResultTable:
+    length = 400 if codec.tokenizer.kind == "characters" else 100
+    rows = [
+        [
+            str(t),
+            *continuations(inference, codec, [""], SamplingConfig(temperature=t, length=length)),
+        ]
+        for t in (0.5, 0.8, 1.0)
+    ]
+    write_text(
+        folder / "samples.txt", "\n".join(f"# temperature {t}\n{text}\n" for t, text in rows)
+    )
+    return ResultTable(["temperature", "text"], rows, "Samples")

@@ -1,0 +1,155 @@
+"""From files to a job that has passed every check."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seqjax.base.errors import UserError, listing
+from seqjax.base.files import digest
+from seqjax.base.terminal import count
+from seqjax.cells.config import is_cell
+from seqjax.data.config import PARTS
+from seqjax.data.splits import given_parts
+from seqjax.tasks import task
+from seqjax.tasks.sentiment import features
+from seqjax.tasks.sentiment.config import BASELINES, SentimentConfig
+from seqjax.tasks.sentiment.corpus import Corpus, make_corpus
+from seqjax.tasks.sentiment.features import Bags, Sequences
+from seqjax.tasks.sentiment.reading import Labelled, read_held_out, read_parts
+from seqjax.text.embedding import Pretrained, pretrained
+from seqjax.text.vector_files import vector_file
+from seqjax.text.vocabulary import RESERVED
+from seqjax.training.memory import require_memory, require_memory_for_network
+
+_EMBEDDING, _WIDEST_ONE_HOT = 128, 4000
+_MOST_NGRAMS, _MOST_WEIGHTS, _NARROW = 500_000, 6_000_000, 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem(task.Problem[SentimentConfig]):
+    corpus: Corpus
+    columns: dict[str, Any]
+    # None for a baseline. The inputs are the features of every text.
+    features: Bags | Sequences | None = None
+    inputs: Any = None
+    start: Pretrained | None = None
+
+
+def read(
+    config: SentimentConfig, data: Any, valid_data: Any, test_data: Any, vectors: Any
+) -> dict[str, Labelled]:
+    given = given_parts(config, data, valid_data, test_data)
+    if config.vectors:
+        vector_file(config.vectors)
+    parts = read_parts(given.pop("train"), config)
+    parts |= {
+        name: read_held_out(part, name, config, parts["train"]) for name, part in given.items()
+    }
+    return parts
+
+
+def prepare(config: SentimentConfig, parts: dict[str, Labelled]) -> Problem:
+    corpus = make_corpus(parts, config)
+    if config.model == "bow" and corpus.classes > _NARROW:
+        config = config.filled(hidden=_NARROW)  # Fewer weights than a column for each class.
+    config = config.with_model_defaults()
+    # The corpus as it is split stands for all three files.
+    hashes = {"data": corpus.digest(*PARTS)}
+    hashes["vectors"] = digest(vector_file(config.vectors)) if config.vectors else ""
+    columns = {"text": parts["train"].text_columns, "label": parts["train"].label_column}
+    problem = Problem(config, hashes, _described(corpus, parts["train"]), corpus, columns)
+    if config.model in BASELINES:
+        return problem
+    problem = _with_bags(problem) if config.model == "bow" else _with_sequences(problem)
+    assert problem.features is not None
+    features.require_features(problem.features)
+    config = _sized(problem.config, len(corpus.split["train"]))
+    if config.model == "bow":
+        require_memory(
+            len(problem.features) * (config.hidden or corpus.classes), 0, "--hidden or --vocab_size"
+        )
+    else:
+        width = config.embedding or len(problem.features)
+        steps = problem.inputs.lengths.max() // (1 if is_cell(config.model) else 10)
+        require_memory_for_network(config, width, steps, len(problem.features))
+    return dataclasses.replace(problem, config=config)
+
+
+def _with_bags(problem: Problem) -> Problem:
+    config, corpus = problem.config, problem.corpus
+    config = config.filled(char_ngrams=features.default_char_ngrams(config, corpus))
+    most = features.most_ngrams(_MOST_NGRAMS, config.hidden or corpus.classes, _MOST_WEIGHTS)
+    if config.init_from:
+        bags = Bags.load(Path(config.init_from, "features"), config)
+        inputs = bags(corpus.texts)
+    else:
+        bags, inputs = Bags.fit(config, corpus, config.vocab_size or most)
+    sizes = [f"{len(view.ngrams):,} n-grams of {name}" for name, view in bags.views.items()]
+    problem.notes.append(f"Features: {' and '.join(sizes)}, as {config.weighting}.")
+    problem.notes.extend(_on_truncation(next(iter(bags.views.values())).sequences, corpus))
+    return dataclasses.replace(problem, config=config, features=bags, inputs=inputs)
+
+
+def _with_sequences(problem: Problem) -> Problem:
+    config, corpus, start = problem.config, problem.corpus, None
+    stored = Path(config.init_from, "features")
+    sequences = (
+        Sequences.load(stored, config) if config.init_from else Sequences.fit(config, corpus)
+    )
+    problem.notes.append(f"Vocabulary: {len(sequences):,} {config.tokenizer}.")
+    problem.notes.extend(_on_truncation(sequences, corpus))
+    if config.vectors:
+        start = pretrained(
+            config.vectors, sequences.vocabulary, config.embedding, config.lowercase, config.freeze
+        )
+        sequences = sequences.extended(start)
+        problem.notes.append(
+            _coverage(start, sequences(corpus.texts)[corpus.split["valid"]].values)
+        )
+    config = config.filled(embedding=start.matrix.shape[1] if start else _EMBEDDING)
+    if config.embedding == 0 and len(sequences) > _WIDEST_ONE_HOT:
+        raise UserError(f"One-hot inputs need a --vocab_size of at most {_WIDEST_ONE_HOT:,}.")
+    return dataclasses.replace(
+        problem, config=config, features=sequences, inputs=sequences(corpus.texts), start=start
+    )
+
+
+def _coverage(start: Pretrained, valid_ids: np.ndarray) -> str:
+    covered = np.append(start.covered, np.ones(len(start.others.words), bool))
+    return (
+        f"The vectors cover {start.covered.sum():,} of {len(start.covered) - len(RESERVED):,} "
+        f"words in training, and {covered[valid_ids].mean():.1%} of the validation tokens. The run "
+        f"keeps {len(start.others.words):,} more for new texts."
+    )
+
+
+def _sized(config: SentimentConfig, examples: int) -> SentimentConfig:
+    is_bag = config.model == "bow"
+    batch_size = int(np.clip(2 ** round(np.log2(examples / 100)), 16, 256 if is_bag else 64))
+    batches = -(-examples // min(config.batch_size or batch_size, examples))
+    config = config.filled(epochs=int(np.clip(round((1000 if is_bag else 2000) / batches), 4, 30)))
+    if config.optimizer.startswith("adam"):
+        config = config.filled(learning_rate=0.01 if is_bag and not config.hidden else 0.003)
+    return config.filled(weight_decay=0.01).sized_for(examples, batch_size, 0)
+
+
+def _described(corpus: Corpus, found: Labelled) -> list[str]:
+    sizes = np.bincount(corpus.labels[corpus.split["train"]])
+    classes = listing(f"{name} ({size:,})" for name, size in zip(corpus.names, sizes, strict=False))
+    train, valid, test = (len(rows) for rows in corpus.split.values())
+    where = f" in {' and '.join(found.text_columns)}, labels in {found.label_column}"
+    return [
+        f"Texts{where * bool(found.label_column)}: {train:,} to train, {valid:,} to validate, "
+        f"{test:,} to test.",
+        f"Classes: {classes}.",
+        *[f"Note: {'; '.join(corpus.notes)}."] * bool(corpus.notes),
+    ]
+
+
+def _on_truncation(sequences: Sequences, corpus: Corpus) -> list[str]:
+    cut = (corpus.texts.tokens(sequences.tokenizer).codes.lengths > sequences.longest).sum()
+    return [f"{count(cut, 'text')} cut at {sequences.longest:,} tokens, by --max_length."] * bool(
+        cut
+    )

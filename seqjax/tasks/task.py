@@ -1,0 +1,81 @@
+"""What a task provides. The built-in ones and a user's own are made of the same parts."""
+
+import dataclasses
+import importlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from seqjax.base import user_code
+from seqjax.base.errors import UserError
+from seqjax.base.settings import with_options
+from seqjax.layers.config import NetworkConfig
+from seqjax.training.config import RunConfig
+
+Config = TypeVar("Config", bound=RunConfig)
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem(Generic[Config]):
+    """A job that has passed every check. A task adds its data to it."""
+
+    # With every setting resolved.
+    config: Config
+    # By the name of the input. One may stand for several.
+    hashes: dict[str, str]
+    # What the user is told before training.
+    notes: list[str]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Task:
+    # A subclass of RunConfig.
+    config: Any
+    # A module's name, which is imported only when it is needed, or any object. It has:
+    #   read(config, **inputs) -> source
+    #   prepare(config, source) -> a Problem
+    #   train(problem, folder) -> a report.outcome.Outcome
+    #   Predictor(config, folder), with `predict` and `evaluate`
+    #   FILES, the names that it writes in a run folder
+    source: Any
+    name: str = ""
+    summary: str = ""
+    # The settings that name its files. From Python they may be the data itself.
+    inputs: tuple[str, ...] = ("data",)
+    # The other settings that `read` depends on. Runs that agree in both share a read.
+    reading: tuple[str, ...] = ()
+    # The settings that --init_from takes from its run.
+    architecture: tuple[str, ...] = ("model", "hidden", "layers", "bidirectional")
+    # The test scores that a run's table shows, if not all.
+    shown: tuple[str, ...] = ()
+    # The flags of `predict` and `evaluate` that apply to it.
+    options: tuple[str, ...] = ()
+    # The files of a run that its user is pointed to.
+    results: tuple[str, ...] = ()
+
+    @property
+    def code(self) -> Any:
+        return importlib.import_module(self.source) if isinstance(self.source, str) else self.source
+
+    @property
+    def short_name(self) -> str:
+        return Path(self.name.rpartition(":")[0] or self.name).stem
+
+    def config_for(self, *choices: Mapping[str, Any]) -> Any:
+        """With a setting for each option of the user's models and optimizers among `choices`."""
+        options: dict[str, Any] = {}
+        ignored: dict[str, str] = {}
+        for flag, name in ((f, str(c.get(f))) for c in choices for f in ("model", "optimizer")):
+            if user_code.is_user_code(name):
+                made = user_code.load(name)
+                taken = user_code.parameters_of(made)
+                options |= user_code.options_of(made)
+                if "features" in taken:  # A whole network.
+                    lacking = [n for n in NetworkConfig.names() if n not in taken]
+                    ignored |= dict.fromkeys(lacking, f"--model={name}")
+                if flag == "optimizer" and "learning_rate" not in taken:
+                    rates = "learning_rate", "schedule", "warmup_steps"
+                    ignored |= dict.fromkeys(rates, f"--optimizer={name}")
+        for name in options.keys() & {*RunConfig.names(), "optimizer"}:
+            raise UserError(f"An option cannot be named {name}: every run has that flag.")
+        return with_options(self.config, tuple(options.items()), tuple(ignored.items()))

@@ -1,0 +1,66 @@
+"""A trained translator between texts."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from seqjax.data.buckets import prediction_groups
+from seqjax.data.ragged import Ragged
+from seqjax.report.plots import Heatmap
+from seqjax.tasks.translate.config import SearchConfig, TranslateConfig
+from seqjax.tasks.translate.model import Batch, Search, longest_translation
+from seqjax.text.codec import LINE_END, Codec, with_line_ends
+from seqjax.training.inference import Inference, call_size
+
+_ROWS_A_CALL = 320
+# Padding that takes as long to read as another shape takes to compile.
+_WORTH_A_SHAPE = 100_000
+
+
+def as_fed(sources: Ragged, order: str) -> Ragged:
+    """The sources as the encoder reads them."""
+    if order == "twice":
+        return Ragged(sources[np.repeat(np.arange(len(sources)), 2)].values, 2 * sources.lengths)
+    return sources.reversed() if order == "reversed" else sources
+
+
+@dataclasses.dataclass(frozen=True)
+class Translating:
+    inference: Inference
+    codecs: tuple[Codec, Codec]
+    config: TranslateConfig
+
+    def __call__(self, texts: Sequence[str], search: SearchConfig) -> list[str]:
+        """A line for each text. One past --max_length is translated a piece at a time."""
+        source, target = self.codecs
+        pieces, counts = source.encode(texts).cut(self.config.max_length)
+        written = map(target.decode, self._search(pieces, search))
+        return [" ".join(" ".join(itertools.islice(written, count)).split()) for count in counts]
+
+    def attention(self, text: str, search: SearchConfig) -> Heatmap | None:
+        source, target = self.codecs
+        ids = source.encode([text]).truncated(self.config.max_length)
+        if self.config.attention == "none" or not len(ids.values):
+            return None
+        fed = as_fed(ids, self.config.source_order)
+        written = with_line_ends(Ragged.of(self._search(ids, search)))
+        ((width, _),) = prediction_groups(np.maximum(fed.lengths, written.lengths))
+        (weights,) = self.inference(Batch(fed.padded(width), written.padded(width)), 1, "attend")
+        rows, columns = target.spelled(written.values[:-1]), source.spelled(fed.values)
+        return Heatmap(weights[: len(rows), : len(columns)], rows, columns) if rows else None
+
+    def _search(self, ids: Ragged, search: SearchConfig) -> list[list[int]]:
+        fed, found = as_fed(ids, self.config.source_order), dict[int, list[int]]()
+        # A batch runs until its last has ended, so it helps that they come in order of length.
+        for width, rows in prediction_groups(fed.lengths, _WORTH_A_SHAPE):
+            limits = longest_translation(ids.lengths[rows]).astype(np.int32)
+            penalty = np.full((len(rows), search.beam), search.length_penalty, np.float32)
+            size = call_size(len(rows), 2, max(_ROWS_A_CALL // search.beam, 2))
+            written = self.inference(
+                Search(fed[rows].padded(width), limits, penalty), size, "search"
+            )
+            for row, tokens in zip(rows, written, strict=True):
+                found[row] = tokens[tokens > LINE_END].tolist()
+        return [found[row] for row in range(len(ids))]
