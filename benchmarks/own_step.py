@@ -12,7 +12,7 @@ import seqjax
 from seqjax.cli import process
 from seqjax.layers.linear import linear
 from seqjax.training import chunks, devices
-from seqjax.training.batches import shuffled
+from seqjax.training.batches import Batches
 from seqjax.training.config import OptimizerConfig
 from seqjax.training.step import make_step
 
@@ -38,13 +38,13 @@ def own_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None]:
     config = OptimizerConfig(optimizer="adam", learning_rate=1e-3, schedule="constant", average=0)
     config = config.sized_for(case.batch, case.batch, steps=1)
     data = x, y, case.mask() if case.masked else None
-    batches = shuffled(data, gather, np.arange(case.batch), config)
+    batches = Batches(data, lambda epoch: np.arange(case.batch)[None], gather)
     step, state, constants = make_step(Regressor(case), Regressor.loss, batches, config)
     state = devices.copied(state)
 
     def run(steps: int) -> None:
         nonlocal state
-        rows = np.tile(np.arange(case.batch), (steps, 1))
+        rows = np.tile(batches.plan(0), (steps, 1))
         state, stats = chunks.run_chunk(step, state, constants, rows, seed=0, first_step=0)
         chunks.read_stats(stats, steps)
 

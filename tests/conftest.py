@@ -15,6 +15,7 @@ if "SEQJAX_TEST_CACHE" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="seqjax-tests-")
     os.environ["SEQJAX_TEST_CACHE"] = _cache.name
 os.environ["SEQJAX_CACHE"] = os.environ["SEQJAX_TEST_CACHE"]
+os.environ["TFDS_DATA_DIR"] = f"{os.environ['SEQJAX_CACHE']}/tfds-{os.getpid()}"
 os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 

@@ -20,6 +20,8 @@ def record(stored: dict[str, Any]) -> dict[str, Any]:
     settings, hashes = dict(stored["settings"]), dict(stored["hashes"])
     if "tokenizer" in settings:
         settings["tokenizer_version"] = 1
+    if stored["task"] == "forecast":
+        settings["opening_times"] = False
     return stored | {"settings": settings, "code": {"model": hashes.pop("model")}, "hashes": hashes}
 
 

@@ -42,4 +42,5 @@ def _entry(field: dataclasses.Field) -> str:
         flag = f"--{field.name}={spell(field.default) or '...'}"
     width = max(min(shutil.get_terminal_size().columns, 110), 60)
     first = f"  {flag}  ".ljust(_INDENT)
-    return textwrap.fill(text, width, initial_indent=first, subsequent_indent=" " * _INDENT)
+    indents: dict = {"initial_indent": first, "subsequent_indent": " " * _INDENT}
+    return textwrap.fill(text, width, **indents) or first.rstrip()

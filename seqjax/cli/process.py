@@ -8,9 +8,7 @@ import sys
 
 # Memory that went back to the system costs a fault for each page when it is next used, and XLA
 # asks for its scratch memory anew at every call. So keep more of it, and ask for large pages.
-_ALLOCATOR = {"hugetlb": 1, "mmap_threshold": 32 << 20, "trim_threshold": 128 << 20}
-# With a pool for each thread, what one has freed is of no use to the next.
-_ALLOCATOR["arena_max"] = 1
+_ALLOCATOR = {"hugetlb": 1, "mmap_threshold": 32 << 20, "trim_threshold": 32 << 20}
 
 
 def tune() -> None:

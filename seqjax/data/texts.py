@@ -110,16 +110,20 @@ def _listed(
 
 
 def _starts_as_table(path: Path, encoding: str, remembered: Sequence[str]) -> bool:
-    """Whether it has a run's columns in its header, or as many cells between tabs in every line."""
+    """Whether it has a run's columns in its header, or is plainly a table with tabs."""
     head = next(text_blocks(path, encoding), "")
     lines = [line.strip() for line in head.split("\n")[:-1][:500] if line.strip()]
     if not lines:
         return False
-    wanted, (first, *rest) = set(map(plain_name, remembered)), split_rows(head)[1][:10]
-    headers = [first, *(row for row in rest if len(row) > 1)]
-    has_header = wanted and any(wanted <= set(map(plain_name, row)) for row in headers)
-    tabs = {line.count("\t") for line in lines}
-    has_tabs = len(lines) > 1 and len(tabs) == 1 and 0 not in tabs
+    wanted, rows = set(map(plain_name, remembered)), split_rows(head)[1][:10]
+    # Under a title, the header is as wide as the rows that follow it.
+    below = [row for at, row in enumerate(rows) if {len(r) for r in rows[at:]} == {len(row)} != {1}]
+    has_header = wanted and any(wanted <= set(map(plain_name, row)) for row in rows[:1] + below[:1])
+    # A first row that is neither names nor partly numbers would be lost as a header.
+    first, tabs = lines[0].split("\t"), {line.count("\t") for line in lines}
+    are_names = all(cell.isascii() and cell.isidentifier() for cell in first)
+    is_known = any(plain_name(cell) in TEXT_NAMES or cell.isdigit() for cell in first)
+    has_tabs = len(lines) > 1 and len(tabs) == 1 and 0 not in tabs and (are_names or is_known)
     return bool(has_header or has_tabs or is_fasttext(head))
 
 

@@ -22,8 +22,13 @@ def on_cpu() -> bool:
 
 
 def _in_memory(array: Array) -> Array:
-    """On a CPU, written out row by row, and not merged with what comes before or after."""
-    return with_layout_constraint(array, Layout(tuple(range(array.ndim)))) if on_cpu() else array
+    """On a CPU, written out row by row, and not merged with what comes before or after.
+
+    Only in code that runs device by device, as all tasks' does: `jax.export` refuses a layout.
+    """
+    if on_cpu() and jax.sharding.get_abstract_mesh().manual_axes:
+        return with_layout_constraint(array, Layout(tuple(range(array.ndim))))
+    return array
 
 
 def transposed(matrix: Array) -> Array:

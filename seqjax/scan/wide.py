@@ -68,8 +68,7 @@ def _jvp(cell: Cell, reverse: bool, primals: tuple, tangents: tuple) -> tuple[Sc
     for name, affine in cell.maps:
         pieces = blocks(packed[name], [widths[part] for part in affine.reads])
         products[name] = _recorded_product(pieces, xs.shape[1])
-        by_weights = functools.partial(matmul, inputs[name])
-        tangent = jax.jvp(by_weights, (packed[name],), (d_packed[name],))[1]
+        tangent = _tangent_by_weights(inputs[name], packed[name], d_packed[name])
         d_preactivations[name] = tangent + d_known[name] if name in d_known else tangent
 
     def replay(valid: Any, state: State, x: Array, recorded: ByMap, mask: Any) -> tuple:
@@ -87,6 +86,14 @@ def _jvp(cell: Cell, reverse: bool, primals: tuple, tangents: tuple) -> tuple[Sc
 
     given = valid, (states, xs, preactivations), (d_xs, d_preactivations)
     return scanned, jax.lax.scan(step, d_state, given, reverse=reverse)
+
+
+def _tangent_by_weights(inputs: Array, matrix: Array, d_matrix: Array) -> Array:
+    if is_reduced():
+        return jax.jvp(functools.partial(matmul, inputs), (matrix,), (d_matrix,))[1]
+    # Written so that its transpose, the gradient, is a product of the form that a CPU does fast.
+    columns = transposed(inputs.reshape(-1, inputs.shape[2]))
+    return jnp.einsum("in,io->no", columns, d_matrix).reshape(*inputs.shape[:2], -1)
 
 
 def _recorded_product(pieces: list[Array], batch: int) -> Any:

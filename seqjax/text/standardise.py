@@ -16,7 +16,9 @@ _ENTITY = regex.compile(r"&#?\w+;")
 # Strict, so that "<3" and "a < b > c" stay.
 _TAG = r"</?[a-zA-Z][a-zA-Z0-9]*(\s[^<>]*=[^<>]*)?\s*/?>"
 _PUNCTUATION = regex.compile(r"\p{P}(?!\p{M})")
-EMOTICON = r"(?:[:;=]['-]?(?:\)+|\(+)|[:;]-?[dpDP]|:-?[/|]|\^[_.-]*\^|-_+-)(?![\p{Latin}\d/])"
+EMOTICON = (
+    r"(?:[:;=]['-]?(?:\)+|\(+(?![^()]*\)))|[:;]-?[dpDP]|:-?[/|]|\^[_.-]*\^|-_+-)(?![\p{Latin}\d/])"
+)
 _PUNCTUATION_OR_EMOTICON = regex.compile(rf"({EMOTICON})|{_PUNCTUATION.pattern}")
 
 

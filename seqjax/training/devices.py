@@ -78,6 +78,20 @@ def joined_shares(shares: Any, like: Any) -> Any:
     return jax.tree.map(lambda array, old: array[: len(old)], whole, like)
 
 
+def summed(tree: Any) -> Any:
+    """Inside `spmd`: the sum over all devices. As one vector, so that they meet only once."""
+    leaves, structure = jax.tree.flatten(tree)
+    starts = np.cumsum([0, *(leaf.size for leaf in leaves)])
+    # Piece by piece, behind a barrier: on a CPU, a concatenation can take 50 ns a number.
+    vector = jnp.zeros(starts[-1], jnp.result_type(*leaves))
+    vector = jax.lax.optimization_barrier(vector) if on_cpu() else vector
+    for start, leaf in zip(starts, leaves, strict=False):
+        vector = jax.lax.dynamic_update_slice(vector, leaf.ravel().astype(vector.dtype), (start,))
+    parts = jnp.split(jax.lax.psum(vector, AXIS), starts[1:-1])
+    pairs = zip(parts, leaves, strict=True)
+    return structure.unflatten(part.reshape(leaf.shape).astype(leaf.dtype) for part, leaf in pairs)
+
+
 def replicate(tree: Any) -> Any:
     """Puts the arrays on every device. CPU devices share one copy."""
     return _placed(jax.tree.map(_aligned, tree), P())

@@ -82,7 +82,7 @@ class TrainStep:
         h = constants.hyperparameters
         with with_precision(self.precision):
             total, weight, grads, carry = self._sums(state, constants, examples, seed)
-        total, weight, grads = jax.lax.psum((total, weight, grads), devices.AXIS)
+        total, weight, grads = devices.summed((total, weight, grads))
         share = 1 / jnp.where(weight > 0, weight, 1)
         grads = optax.tree.scale(share, grads)
 

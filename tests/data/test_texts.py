@@ -92,3 +92,17 @@ def test_training_and_prediction_end_lines_alike(content):
     assert "".join(passages.pieces("a.txt", "utf-8")).split("\n")[:-1] == read_texts(
         "a.txt", "utf-8"
     )
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["so good\nthe plot, review, and end\nbad\n", "so good\tbien\nso bad\tmal\nfine\tbon\n"],
+)
+def test_no_line_is_lost_as_a_header(content):
+    Path("a.txt").write_text(content)
+    assert read_rows("a.txt", "utf-8", remembered=["review"])[0] == content.splitlines()
+
+
+def test_fasttexts_labels_in_a_table_are_cells():
+    Path("a.csv").write_text("".join(f"__label__a,{n},a good film\n" for n in range(9)))
+    assert read_texts("a.csv", "utf-8") == ["a good film"] * 9

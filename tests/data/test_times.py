@@ -186,3 +186,10 @@ def test_two_gaps_far_from_their_middle_take_the_shorter():
     hours = ["01 08:00", "01 12:00", "02 08:00", "02 12:00", "03 08:00"]
     known = times_of({"time": [f"2024-01-{hour}" for hour in hours]})
     assert str(infer_clock(known, np.ones(4, bool))) == "every 4 hours"
+
+
+@pytest.mark.parametrize(("days", "moved"), [(3, 0.02), (5, 0.1), (7, 0.4)])
+def test_rows_that_are_a_day_off_do_not_make_the_step_a_day(days, moved):
+    off = np.random.default_rng(0).choice([-1, 0, 1], 200, p=[moved / 2, 1 - moved, moved / 2])
+    known = times_of({"time": DAYS[0] + pd.to_timedelta(days * np.arange(200) + off, "D")})
+    assert infer_clock(known, np.ones(199, bool)).step == days

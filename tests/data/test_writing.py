@@ -38,3 +38,11 @@ def test_blocks_of_rows_join_up_and_spell_times_alike(monkeypatch):
     monkeypatch.setattr(writing, "_CELLS_A_BLOCK", 4)
     writing.write_table(Path("out.csv"), frame)
     assert Path("out.csv").read_text() == whole and whole.count(":00:00") == 5
+
+
+def test_a_long_id_keeps_its_digits_in_a_workbook():
+    writing.write_table(Path("a.xlsx"), pd.DataFrame({"id": [2**60 + 1], "n": [3]}))
+    assert pd.read_excel("a.xlsx", dtype=object, engine="calamine").iloc[0].tolist() == [
+        str(2**60 + 1),
+        3,
+    ]

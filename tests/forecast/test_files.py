@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import seqjax
+from seqjax.base import migration
 from seqjax.data.tables.reading import read_table
 
 DAYS = pd.date_range("2024-01-01", periods=600).strftime("%Y-%m-%d")
@@ -227,3 +228,38 @@ def test_a_target_that_starts_late_is_scaled_by_values_that_are_not_scored():
     )
     assert pd.read_csv(run.path / "forecast.csv").b[0] == 7
     assert run.metrics["valid"]["mae_by_target"]["b"] is None
+
+
+@pytest.mark.parametrize("heading", ["X{}", "{} [YR{}]", "{}年"])
+def test_a_wide_table_may_decorate_its_years_and_say_when_it_was_made(heading):
+    years = {heading.format(year, year): np.arange(6) + year for year in range(1980, 2020)}
+    wide = pd.DataFrame({"lat": np.arange(6) / 7, "id": range(6), "updated": "2021-03-04"} | years)
+    found = forecast(wide)
+    assert list(found.time[:2]) == ["2020", "2021"] and found.id.nunique() == 6
+
+
+def test_columns_named_like_years_beside_a_week_are_a_long_table():
+    long = pd.DataFrame({"week": range(1, 41)} | dict.fromkeys(["1901", "1902", "2001"], range(40)))
+    assert forecast(long, target="1902").week[0] == "41"
+
+
+def test_a_measurement_named_like_a_part_of_a_date_is_no_time():
+    assert (
+        forecast(saved("HR,y", np.random.default_rng(0).normal(70, 5, 40), range(40))).time[0]
+        == "41"
+    )
+
+
+def test_six_digit_days_are_not_taken_for_weeks():
+    with pytest.raises(seqjax.UserError, match="--time_format=%y%m%d"):
+        forecast(saved("when,y", pd.to_datetime(DAYS).strftime("%y%m%d"), range(600)))
+
+
+def test_uneven_times_of_day_recur_and_a_run_of_format_1_keeps_its_steps():
+    hours = pd.date_range("2024-01-01", periods=40 * 24, freq="h")
+    thrice = pd.DataFrame({"time": hours[hours.hour.isin([7, 14, 21])], "y": range(120)})
+    assert list(forecast(thrice).time.str[11:13]) == ["07", "14"]
+    by_day = pd.DataFrame({"time": hours[hours.hour.isin(range(8, 20))], "y": range(480)})
+    assert forecast(by_day).time[0][11:13] == "08"
+    old = {"format": 1, "task": "forecast", "settings": {}, "hashes": {"model": ""}}
+    assert forecast(by_day, **migration.record(old)["settings"]).time[0][11:13] == "20"

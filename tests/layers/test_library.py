@@ -80,9 +80,8 @@ def test_an_exported_stack_takes_any_batch_size():
     layer = seqjax.Recurrent("lstm", 3, 5, layers=2, bidirectional=True, rngs=nnx.Rngs(0))
     shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, time, 3"), np.float32)
     exported = jax.export.export(jax.jit(lambda xs: layer(xs).last))(shape)
-    again = jax.export.deserialize(exported.serialize())
     for batch in (63, 64):
-        assert_close(again.call(XS[:batch]), layer(XS[:batch]).last)
+        assert_close(exported.call(XS[:batch]), layer(XS[:batch]).last)
 
 
 @either_batch

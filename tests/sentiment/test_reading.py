@@ -2,6 +2,7 @@ import functools
 import hashlib
 import http.server
 import itertools
+import os
 import shutil
 import struct
 import threading
@@ -119,8 +120,8 @@ def test_a_named_archive_of_folders(reviews, tmp_path, monkeypatch):
 
 def test_a_folder_of_split_files(reviews):
     Path("set").mkdir()
-    for start, name in enumerate(["train.csv", "dev.csv", "my_test.csv"]):
-        reviews[start::3].to_csv(f"set/{name}", index=False)
+    for first, name in enumerate(["train.csv", "dev.csv", "my_test.csv"]):
+        reviews[first::3].to_csv(f"set/{name}", index=False)
     assert set(prepared(data="set").corpus.texts_of("valid")) == set(reviews.review[1::3])
 
 
@@ -149,8 +150,8 @@ def builder(reviews):
 
 
 @pytest.mark.parametrize("form", ["array_record", "tfrecord"])
-def test_a_set_of_tensorflow_datasets(builder, form, reviews, tmp_path, monkeypatch):
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
+def test_a_set_of_tensorflow_datasets(builder, form, reviews):
+    shutil.rmtree(os.environ["TFDS_DATA_DIR"], ignore_errors=True)
     if form == "tfrecord":  # Writing that takes TensorFlow, so the records are framed here.
         made = builder(file_format="array_record")
         made.download_and_prepare()

@@ -113,3 +113,7 @@ def test_informal_words(text, words):
 def test_a_tokenizer_stored_without_a_version_cuts_as_it_did(tmp_path):
     (tmp_path / "tokenizer.json").write_text('{"kind": "words"}')
     assert Tokenizer.load(tmp_path)(["ok :) มากกกก"]).tolist() == [["ok", "มา", "กก", "กก"]]
+
+
+def test_a_colon_before_brackets_is_no_emoticon():
+    assert Tokenizer()(["评价：(好)", "差 :("]).tolist() == [["评价", "好"], ["差", ":("]]

@@ -107,3 +107,11 @@ def test_a_header_is_no_pair_and_a_key_is_no_side(numbers):
 def test_phrases_too_short_for_bleu_go_by_chrf():
     assert scores.deciding(["two red cats"] * 9 + ["a b c d"])[0] == "chrf"
     assert scores.deciding(["two red cats sat"])[0] == scores.deciding(["我很喜欢"])[0] == "bleu"
+
+
+@pytest.mark.parametrize(
+    "header", ["target_text\tsource_text", "Answer\tQuestion", "msgstr\tmsgid"]
+)
+def test_sides_go_by_their_names_in_any_order(header):
+    Path("a.tsv").write_text(header + "".join(f"\n{b}\t{a}" for a, b in PAIRS))
+    assert pairs("a.tsv") == PAIRS

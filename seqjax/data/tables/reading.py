@@ -100,7 +100,10 @@ def _read(
 
 
 def is_fasttext(head: str) -> bool:
-    return bool(FASTTEXT_LABEL.search(head.lstrip().partition("\n")[0]))
+    """In a table, a label stands beside a separator and not beside a space."""
+    return bool(
+        re.search(r"^__label__[^\s,;]+ | __label__[^\s,;]+\s*$", head.lstrip().partition("\n")[0])
+    )
 
 
 def _read_fasttext(path: Path, encoding: str) -> pd.DataFrame:

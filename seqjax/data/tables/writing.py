@@ -32,6 +32,9 @@ def write_table(path: Path, frame: pd.DataFrame) -> None:
 
 def _workbook(frame: pd.DataFrame) -> bytes:
     texts = frame.select_dtypes(exclude=["number", "bool", "datetime"]).astype("str")
+    # Excel keeps 15 digits of a number, so longer ids go as text.
+    ids = frame.select_dtypes("integer")
+    texts = texts.join(ids.loc[:, ids.abs().max().ge(1e15).fillna(False)].astype("str"))
     if len(frame) >= 1 << 20 or any(cells.str.len().max() >= 1 << 15 for _, cells in texts.items()):
         raise UserError("The result has too many rows, or too long a text, for Excel. Write CSV.")
     options = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}

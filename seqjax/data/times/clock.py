@@ -34,6 +34,11 @@ class Clock:
         sizes = {"microsecond": 1, "day": DAY, "half month": YEAR / 24, "month": YEAR / 12}
         return sizes.get(self.unit, 0) * self.step
 
+    @property
+    def has_opening_times(self) -> bool:
+        """Other than Monday to Friday."""
+        return bool(self.open) and (self.unit, self.open) != ("day", (0, 1, 4, 5, 6))
+
     def __str__(self) -> str:
         number, unit = self.step, str(self.unit).replace("count", "step")
         if self.unit == "month":
@@ -87,7 +92,7 @@ class Clock:
         return times.take(rows).shown(timezone, bool(by_wall))
 
 
-def infer_clock(times: Times, same_series: np.ndarray) -> Clock:
+def infer_clock(times: Times, same_series: np.ndarray, opening_times: bool = True) -> Clock:
     """From times in order. `same_series` says which neighbouring pairs belong together."""
     values, gaps = times.values, np.diff(times.instants)
     pairs = same_series & (gaps > 0)
@@ -108,13 +113,21 @@ def infer_clock(times: Times, same_series: np.ndarray) -> Clock:
             how = _on_month_ends(values), _on_first_weekdays(values)
             return Clock("month", _step_of(months[months > 0]), *how)
     if days.all() and (step % DAY == 0 or np.mean(gaps % step == 0) < 0.5):
-        # Dates are exact, except that a holiday may move a weekly row by a day.
+        # Dates are exact, except that a holiday may move a row by a day.
         usual = _step_of(days)
-        is_regular = usual >= 7 and np.mean(days % usual == 0) > 0.7
+        is_near = usual >= 7 and np.mean(abs(days - usual) <= 2) > 0.9
+        is_regular = is_near or usual >= 3 and np.mean(days % usual == 0) > 0.7
         clock = Clock("day", usual if is_regular else int(np.gcd.reduce(days)))
     else:
         clock = Clock("microsecond", step) if step % DAY else Clock("day", step // DAY)
-    return _with_opening_times(clock, values, len(gaps) / (gaps.sum() / clock.duration))
+    # Readings at 07:00, 14:00 and 21:00 lie on a finer grid than their commonest gap.
+    finer = Clock("microsecond", int(np.gcd.reduce(gaps)))
+    is_finer = clock.unit == finer.unit and len(np.unique(gaps)) <= 4
+    for tried in (finer, clock) if is_finer else (clock,):
+        found = _with_opening_times(tried, values, len(gaps) * tried.duration / gaps.sum())
+        if found.open and (opening_times or not found.has_opening_times):
+            return found
+    return clock
 
 
 def _step_of(gaps: np.ndarray) -> int:

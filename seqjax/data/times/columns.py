@@ -33,6 +33,10 @@ def date_part(column: str) -> str | None:
     return next((part for part, names in DATE_PARTS.items() if re.fullmatch(names, name)), None)
 
 
+def is_named(column: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(plain_name(column)))
+
+
 def holds_numbers(table: Table, column: str) -> bool:
     """Whether its cells are numbers, and not months written as 01.2005."""
     return table.is_numeric(column) and not dates.are_dotted_months(_sample(table, column))
@@ -60,10 +64,8 @@ def find_time_columns(
     def repeats(*columns: str) -> bool:
         return table.frame.head(100_000).duplicated([*columns, *keys]).mean() > 0.3
 
-    def is_named(column: str) -> bool:
-        return bool(_TIME_NAME.fullmatch(plain_name(column)))
-
-    parts = {part: column for column in candidates if (part := date_part(column))}
+    whole = (c for c in candidates if date_part(c) and not _has_fractions(table, c))
+    parts = {part: column for column in whole if (part := date_part(column))}
     clocks = sorted((c for c in candidates if holds_clock(table, c)), key=is_named, reverse=True)
     clocks = clocks[:1] or [parts[part] for part in TIME_OF_DAY if part in parts]
     days: list[tuple[str, ...]] = [(c,) for c in candidates if holds_dates(table, c)]
@@ -84,6 +86,11 @@ def find_time_columns(
             "--time with --time_format, or --time=none to take the rows in order."
         )
     return ()
+
+
+def _has_fractions(table: Table, column: str) -> bool:
+    """Then HR is a heart rate, and Mo is molybdenum."""
+    return table.is_numeric(column) and np.mean(table.numbers(column) * 4 % 1 > 0) > 0.3
 
 
 def _sample(table: Table, column: str) -> pd.Series:

@@ -111,6 +111,8 @@ def _from_numbers(table: Table, column: str) -> Times:
     if is_whole and digits in _COMPACT and 1800 * scale < known.min() <= known.max() < 2600 * scale:
         era = dates.BUDDHIST_ERA * scale if known.min() > 2400 * scale else 0
         by_week = digits == 6 and (known % 100).max() <= 53 and np.mean(known % 100 > 13) > 0.25
+        # Many dates without a week past 31 are days, as in 230115.
+        by_week &= bool((known % 100).max() > 31 or np.ptp(known // 100) < 2)
         spelling = dates.YEAR_WEEK if by_week else _COMPACT[digits]
         stamps = dates.parse(pd.Series(whole - era).astype("str"), spelling)
         unread = np.flatnonzero(present & stamps.isna())

@@ -28,6 +28,7 @@ class ColumnsConfig(Settings):
     )
     future: tuple[str, ...] = setting((), "Columns known in advance, such as prices or holidays.")
     decimal: str | None = setting(None, "The file's decimal mark.", choices=("point", "comma"))
+    opening_times: bool = auto("Times of the week or the day that never occur are not steps.")
     missing: tuple[str, ...] | None = setting(
         None, "Numbers that mean no value, or none. By default, only a far-off one such as -9999."
     )

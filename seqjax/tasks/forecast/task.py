@@ -154,7 +154,7 @@ def _refit(problem: Problem, ridge: Ridge, epochs: int, folder: Path) -> Forecas
         ridge.save(folder / "ridge.npz")
         return forecaster
     note(f"Refitting on all {len(origins):,} windows.")
-    steps = -(-(config.steps_per_epoch) * len(origins) // len(problem.origins["train"]))
+    steps = -(-config.steps_per_epoch * len(origins) // len(problem.origins["train"]))
     # With nothing left to validate on, a plateau cannot be seen.
     schedule = "cosine" if config.schedule == "plateau" else config.schedule
     changes = {"epochs": epochs, "steps_per_epoch": steps, "schedule": schedule}

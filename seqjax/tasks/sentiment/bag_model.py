@@ -23,7 +23,7 @@ from seqjax.training.batches import Batches, Bucket, bucketed
 from seqjax.training.inference import Inference
 from seqjax.training.weights import Weights
 
-_TEXTS_A_CALL, _ENTRIES_A_BLOCK = 4096, 1 << 19
+_TEXTS_A_CALL, _ENTRIES_A_BLOCK = 4096, 1 << 17
 
 
 class Batch(NamedTuple):

@@ -24,7 +24,7 @@ from seqjax.text.weighting import fit_weights, weighted
 
 _WORD_LENGTH = 8
 _MOST_TOKENS = 30_000
-_ENTRIES_A_BLOCK = 1 << 19
+_ENTRIES_A_BLOCK = 1 << 17
 # Longer texts have words enough, and their characters cost much and add little.
 _SHORT_TEXT, _MOST_CHARACTERS = 400, 30_000_000
 
@@ -199,7 +199,7 @@ def require_features(features: Bags | Sequences) -> None:
 
 def _views(config: SentimentConfig) -> dict[str, tuple[SentimentConfig, int]]:
     """Each view's settings, and its longest n-gram."""
-    longest = (config.max_length) * (1 if config.tokenizer == "characters" else _WORD_LENGTH)
+    longest = config.max_length * (1 if config.tokenizer == "characters" else _WORD_LENGTH)
     characters = dataclasses.replace(
         config, tokenizer="characters", strip_punctuation=False, max_length=min(longest, 10**6)
     )

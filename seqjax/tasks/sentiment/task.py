@@ -73,21 +73,15 @@ def _baselines(corpus: Corpus, folder: Path) -> tuple[dict[str, dict[str, np.nda
 
 def _fit(problem: Problem, folder: Path) -> tuple[dict[str, np.ndarray], int, Progress]:
     """The held-out logits, the number of parameters, and where training ended."""
-    config, corpus, split, features = (
-        problem.config,
-        problem.corpus,
-        problem.corpus.split,
-        problem.features,
-    )
+    config, corpus, features = problem.config, problem.corpus, problem.features
+    split = corpus.split
     assert features
     features.save(folder / "features")
     inputs = {part: problem.inputs[rows] for part, rows in split.items()}
     model = model_class(config)(config, len(features), corpus.classes, problem.start)
     if config.init_from:
-        is_same = (
-            read_json(Path(config.init_from, "labels.json"))["classes"]
-            == corpus.names[: corpus.classes]
-        )
+        classes = read_json(Path(config.init_from, "labels.json"))["classes"]
+        is_same = classes == corpus.names[: corpus.classes]
         by_class = ["head.kernel", "head.bias"] if model.head else ["table", "bias"]
         start_from_run(model, config.init_from, without=[] if is_same else by_class)
     note(f"Model: {config.model}; {count_parameters(model):,} parameters to train.")
@@ -97,12 +91,10 @@ def _fit(problem: Problem, folder: Path) -> tuple[dict[str, np.ndarray], int, Pr
     def validate(weights: Weights) -> dict[str, float]:
         logits = model.classifier(weights, features)(inputs["valid"])
         scores = score(logits, corpus.labels[split["valid"]])
+        release_memory()
         return {name: scores[name] for name in ("accuracy", "loss")}
 
     end = train_model(model, type(model).loss, batches, config, folder, validate)
     classify = model.classifier(end.best, features)
-    return (
-        {part: classify(inputs[part]) for part in HELD_OUT},
-        count_parameters(model),
-        end.progress,
-    )
+    logits = {part: classify(inputs[part]) for part in HELD_OUT}
+    return logits, count_parameters(model), end.progress

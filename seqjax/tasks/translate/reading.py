@@ -21,8 +21,15 @@ _LANGUAGE = re.compile(
     r"(?!id$|no$)[a-z]{2}([-_][a-z]{2,4})?|\w{3,}(ish|ese|ian)|german|french|dutch|czech|thai|greek"
     r"|arabic|hindi|korean|.*(ภาษา|ไทย|อังกฤษ|[文语])"
 )
+_SIDES = [
+    re.compile(f"({names})s?(.?(text|sentence))?")
+    for names in (
+        "source|src|input|question|prompt|msgid",
+        "target|tgt|output|answer|response|msgstr",
+    )
+]
 _HEADING = re.compile(
-    rf"{_LANGUAGE.pattern}|[a-z]{{2,3}}"
+    rf"{_LANGUAGE.pattern}|[a-z]{{2,3}}|[01]|deutsch|français|español"
     r"|.*(source|target|text|sentence|translation|input|output|question|answer|column_).*"
 )
 
@@ -90,9 +97,9 @@ def _chosen(names: list[str], config: TranslateConfig, where: str) -> tuple[int,
 
 def _from_table(table: Table, config: TranslateConfig, like: Sequence[str], named: bool) -> Pairs:
     config = _going_by(config, like, table.columns)
-    for usual in (("source", "target"), ("src", "tgt")):
-        if not (config.source or config.target):
-            config = _going_by(config, usual, table.columns)
+    usual = [[c for c in table.columns if side.fullmatch(plain_name(c))] for side in _SIDES]
+    if not (config.source or config.target) and all(len(found) == 1 for found in usual):
+        config = config.replaced({"source": usual[0][0], "target": usual[1][0]})
     asked = config.source.isdecimal() or config.target.isdecimal()
     names = (
         table.columns

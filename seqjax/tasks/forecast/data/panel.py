@@ -96,6 +96,7 @@ def arrange(
     compared: Sequence[str],
     clock: Clock | None,
     notes: list[str],
+    opening_times: bool,
 ) -> Panel:
     """Sorts the rows and gives each its step. Rows of one time must agree in `compared`."""
     labels = [table.labels(key) for key in keys]
@@ -128,24 +129,19 @@ def arrange(
     if len(used) < len(names):
         notes.append(f"{len(names) - len(used):,} series without target values left out")
     times, same = times.take(rows), np.diff(series) == 0
-    clock = _agreed(clock, infer_clock(times, same), table, int(same.sum()))
+    clock = _agreed(clock, infer_clock(times, same, opening_times), table, int(same.sum()))
     steps = _steps(clock.position(times), series)
 
     crowded = np.append(False, same & (np.diff(steps) == 0))
     if crowded.mean() > 0.02:
-        _refuse(
-            table, rows, int(crowded.argmax()), f"lie within one step ({clock}), as many rows do"
-        )
+        why = "since the run has no steps at other times" if clock.open else "as many rows do"
+        _refuse(table, rows, int(crowded.argmax()), f"lie within one step ({clock}), {why}")
     if crowded.any():
         notes.append(
             f"{count(int(crowded.sum()), 'row')} within the step of the row before left out"
         )
-        rows, series, steps, times = (
-            rows[~crowded],
-            series[~crowded],
-            steps[~crowded],
-            times.take(~crowded),
-        )
+        rows, series, steps = rows[~crowded], series[~crowded], steps[~crowded]
+        times = times.take(~crowded)
     lengths = np.zeros(len(used), np.int64)
     np.maximum.at(lengths, series, np.where(measured[rows], steps + 1, 1))
     if lengths.sum() > _MOST_STEPS_A_ROW * len(rows):

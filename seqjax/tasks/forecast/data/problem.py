@@ -68,6 +68,7 @@ def prepare(config: ForecastConfig, table: Table) -> Problem:
     config, table = in_long_form(config, table)
     config, repaired = roles.resolve_roles(config, table), list(table.notes)
     panel = panel_of(config, table, None, repaired)
+    config = config.filled(opening_times=panel.clock.has_opening_times)
     bounds = split_bounds(config.split, panel.lengths)
     grid = panel.grid()
     config = defaults.fill_windows(config.filled(time_format=panel.times.spelling), grid, bounds)
@@ -148,7 +149,8 @@ def panel_of(config: ForecastConfig, table: Table, clock: Clock | None, notes: l
         for c in table.columns
         if c in config.target or not (c in keys or roles.is_counter(table, c))
     ]
-    return arrange(table, times, config.series, config.target, compared, clock, notes)
+    opening = config.opening_times is not False
+    return arrange(table, times, config.series, config.target, compared, clock, notes, opening)
 
 
 def _require_rows(

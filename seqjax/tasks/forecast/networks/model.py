@@ -61,7 +61,7 @@ class Model(nnx.Module):
 class NetworkForecaster:
     def __init__(self, model: Model, weights: Weights, config: ForecastConfig) -> None:
         self.inference, self.with_spread = Inference(model, weights), model.with_spread
-        states = model.geometry.lookback * (config.hidden) * model.copies
+        states = model.geometry.lookback * config.hidden * model.copies
         fitting = 2 ** int(np.clip(np.log2(_STATES_A_CALL / states), 6, 10))
         self.batch_size = max(config.batch_size, fitting)
 

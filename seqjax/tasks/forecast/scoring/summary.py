@@ -37,7 +37,7 @@ def announce(problem: Problem, model: Model) -> int:
     options += [f"embedding={config.embedding}"] * bool(config.embedding)
     options += [f"average={config.average}"] * bool(config.average)
     note(f"Options: {', '.join(options) or 'none'}. Loss: {config.loss}.")
-    shape = (config.batch_size) * model.copies, encoder.steps, encoder.inputs
+    shape = config.batch_size * model.copies, encoder.steps, encoder.inputs
     note(
         f"Model: {config.model} {config.hidden}, {config.strategy}; input shape {shape}; "
         f"{parameters:,} parameters."
