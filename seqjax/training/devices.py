@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
@@ -78,18 +79,19 @@ def joined_shares(shares: Any, like: Any) -> Any:
     return jax.tree.map(lambda array, old: array[: len(old)], whole, like)
 
 
-def summed(tree: Any) -> Any:
-    """Inside `spmd`: the sum over all devices. As one vector, so that they meet only once."""
-    leaves, structure = jax.tree.flatten(tree)
+def summed(tree: Any) -> tuple[jax.Array, Callable]:
+    """Inside `spmd`: the sum over all devices, in the form that `ravel_pytree` gives.
+
+    As one vector, the devices meet only once, and what is done to all of it compiles only once.
+    """
+    leaves = jax.tree.leaves(tree)
     starts = np.cumsum([0, *(leaf.size for leaf in leaves)])
     # Piece by piece, behind a barrier: on a CPU, a concatenation can take 50 ns a number.
     vector = jnp.zeros(starts[-1], jnp.result_type(*leaves))
     vector = jax.lax.optimization_barrier(vector) if on_cpu() else vector
     for start, leaf in zip(starts, leaves, strict=False):
         vector = jax.lax.dynamic_update_slice(vector, leaf.ravel().astype(vector.dtype), (start,))
-    parts = jnp.split(jax.lax.psum(vector, AXIS), starts[1:-1])
-    pairs = zip(parts, leaves, strict=True)
-    return structure.unflatten(part.reshape(leaf.shape).astype(leaf.dtype) for part, leaf in pairs)
+    return jax.lax.psum(vector, AXIS), ravel_pytree(tree)[1]
 
 
 def replicate(tree: Any) -> Any:

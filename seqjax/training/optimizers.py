@@ -64,7 +64,7 @@ class Optimizer:
             raise UserError(
                 "--optimizer must be an optax transformation, or a function giving one."
             )
-        return optax.chain(optax.clip_by_global_norm(h["clip_norm"]), made)
+        return optax.with_extra_args_support(made)
 
 
 def _built_in(name: str, h: Hyperparameters, rate: Array, nesterov: bool) -> Any:

@@ -82,9 +82,12 @@ class TrainStep:
         h = constants.hyperparameters
         with with_precision(self.precision):
             total, weight, grads, carry = self._sums(state, constants, examples, seed)
-        total, weight, grads = devices.summed((total, weight, grads))
+        sums, unravel = devices.summed((total, weight, grads))
+        total, weight = sums[:2]
         share = 1 / jnp.where(weight > 0, weight, 1)
-        grads = optax.tree.scale(share, grads)
+        norm = jnp.linalg.norm(sums[2:]) * share
+        clipped = jnp.where(norm > h["clip_norm"], h["clip_norm"] / norm, 1)
+        grads = unravel(sums * (share * clipped))[2]
 
         rate = self.optimizer.learning_rate(h, state.step) * scale
         optimizer = self.optimizer.transformation(h, rate)
@@ -95,7 +98,7 @@ class TrainStep:
         # Early on the average is short, so that it forgets the initial weights.
         decay = jnp.minimum(h["average"], state.step / (state.step + 9))
         ema = state.ema and optax.incremental_update(params, state.ema, 1 - decay)
-        stats = StepStats(total, weight, optax.tree.norm(grads), rate)
+        stats = StepStats(total, weight, norm, rate)
         return TrainState(params, opt_state, ema, carry, state.step + 1), stats
 
     def _sums(self, state: TrainState, constants: Constants, examples: Any, seed: Array) -> tuple:

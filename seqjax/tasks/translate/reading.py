@@ -99,7 +99,10 @@ def _from_table(table: Table, config: TranslateConfig, like: Sequence[str], name
     config = _going_by(config, like, table.columns)
     usual = [[c for c in table.columns if side.fullmatch(plain_name(c))] for side in _SIDES]
     if not (config.source or config.target) and all(len(found) == 1 for found in usual):
-        config = config.replaced({"source": usual[0][0], "target": usual[1][0]})
+        # A question may need a third column, such as its context.
+        is_whole = plain_name(usual[0][0]).startswith(("source", "src", "msgid"))
+        if is_whole or len(wordy_columns(table, 2)) == 2:
+            config = config.replaced({"source": usual[0][0], "target": usual[1][0]})
     asked = config.source.isdecimal() or config.target.isdecimal()
     names = (
         table.columns
