@@ -11,8 +11,8 @@ from typing import Any
 
 import filelock
 
-from seqjax.base import migration
 from seqjax import __version__
+from seqjax.base import migration
 from seqjax.base.errors import UserError, listing
 from seqjax.base.files import CHECKSUMS, read_json, remove, write_json
 from seqjax.base.settings import spell
@@ -36,7 +36,9 @@ def new_folder(name: str) -> Path:
     return path
 
 
-def make_record(task: str, config: RunConfig, hashes: dict[str, str], code: dict[str, str]) -> dict[str, Any]:
+def make_record(
+    task: str, config: RunConfig, hashes: dict[str, str], code: dict[str, str]
+) -> dict[str, Any]:
     """The part of config.json that says which run this is."""
     settings = dataclasses.asdict(dataclasses.replace(config, overwrite=False))
     return {"task": task, "settings": settings, "hashes": hashes, "code": code}

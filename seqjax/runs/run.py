@@ -1,6 +1,5 @@
 """A stored run of any task, and what can be done with it."""
 
-import dataclasses
 import functools
 import os
 import shlex
@@ -29,18 +28,29 @@ from seqjax.training.config import RunConfig
 class Run:
     """A run folder. Opening it runs no code, so a user's own is named again, as FILE.py:NAME."""
 
-    def __init__(self, path: str | Path, model: str = "", task: str = "", optimizer: str = "") -> None:
+    def __init__(
+        self, path: str | Path, model: str = "", task: str = "", optimizer: str = ""
+    ) -> None:
         # Where its user knows it to be. For an address, `path` is a local copy.
-        self.place, self._named = os.fspath(path), {"task": task, "model": model, "optimizer": optimizer}
+        self.place, self._named = (
+            os.fspath(path),
+            {"task": task, "model": model, "optimizer": optimizer},
+        )
         self.path = remote.on_this_disk(self.place)
         self.record = folder.read_record(self.path)
         # Whether this object's own call trained it.
         self.is_new = False
         name, settings = self.record["task"], self.record["settings"]
         self.task = TASKS.get(name) or Task(name=name, config=RunConfig, source=None)
-        options = {n: tuple(v) if isinstance(v, list) else v for n, v in settings.items() if n not in self.task.config.names()}
+        options = {
+            n: tuple(v) if isinstance(v, list) else v
+            for n, v in settings.items()
+            if n not in self.task.config.names()
+        }
         if options and not self.own_code:
-            raise UserError(f"{self.place} has a setting {min(options)}, which this seqjax does not know.")
+            raise UserError(
+                f"{self.place} has a setting {min(options)}, which this seqjax does not know."
+            )
         self.config = with_options(self.task.config, tuple(options.items()))(**settings)
 
     def __repr__(self) -> str:
@@ -57,7 +67,11 @@ class Run:
     def own_code(self) -> dict[str, str]:
         """The flags that named a user's code."""
         values = self.record["settings"] | {"task": self.record["task"]}
-        return {flag: values[flag] for flag in self._named if user_code.is_user_code(values.get(flag, ""))}
+        return {
+            flag: values[flag]
+            for flag in self._named
+            if user_code.is_user_code(values.get(flag, ""))
+        }
 
     @functools.cached_property
     def metrics(self) -> dict[str, Any]:
@@ -72,8 +86,12 @@ class Run:
     def command(self) -> str:
         """The shell command that gives this run again."""
         plain, skipped = vars(self.task.config()), {*self.config.unused(), "out"}
-        changed = {n: v for n, v in vars(self.config).items() if n not in skipped and v != plain.get(n)}
-        return shlex.join(["seqjax", self.task.name, *(f"--{n}={spell(v)}" for n, v in changed.items())])
+        changed = {
+            n: v for n, v in vars(self.config).items() if n not in skipped and v != plain.get(n)
+        }
+        return shlex.join(
+            ["seqjax", self.task.name, *(f"--{n}={spell(v)}" for n, v in changed.items())]
+        )
 
     def predict(self, data: Any = None, **options: Any) -> Any:
         predictor, options = self._predictor, self._checked(options, data, "prompt")
@@ -98,10 +116,14 @@ class Run:
         """Carries on where training stopped. The arguments say where the same files are now."""
         from seqjax.runs import start
 
-        given = {name: value for name, value in {"data": data, **others}.items() if value is not None}
+        given = {
+            name: value for name, value in {"data": data, **others}.items() if value is not None
+        }
         for name in given.keys() - {*self.task.inputs, "init_from"}:
             raise UserError(f"A run of {self.task.name} has no --{name}.")
-        places = {n: getattr(self.config, n) for n in (*self.task.inputs, "init_from") if n not in given}
+        places = {
+            n: getattr(self.config, n) for n in (*self.task.inputs, "init_from") if n not in given
+        }
         if self.finished:
             # It may have outlived its files. Those that can be read must be its own.
             is_there = given or places["data"] and all(Path(p).exists() for p in places.values())
@@ -150,7 +172,7 @@ class Run:
         return predictor
 
     def _usable(self, *needed: str) -> tuple[Task, RunConfig]:
-        """With the user's code that was named again, if it is the code that the run was trained with."""
+        """With the user's code that was named again, if the run was trained with it."""
         own = {f: name for f, name in self.own_code.items() if f in (needed or ("task", "model"))}
         if missing := [f"--{flag}={name}" for flag, name in own.items() if not self._named[flag]]:
             raise UserError(f"{self.path} uses your own code. Name it again: {shlex.join(missing)}")
@@ -163,7 +185,9 @@ class Run:
                     "has changed, or a module that it imports has."
                 )
         task = find_task(named.pop("task", self.task.name))
-        options = {n: v for n, v in vars(self.config).items() if n not in task.config_for(named).names()}
+        options = {
+            n: v for n, v in vars(self.config).items() if n not in task.config_for(named).names()
+        }
         config = with_options(task.config_for(named), tuple(options.items()))
         return task, config(**self.record["settings"] | named)
 

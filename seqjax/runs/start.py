@@ -42,7 +42,7 @@ def train(task: str, **settings: Any) -> Run:
 def create_config(
     task: Task, typed: Mapping[str, Any], recipe: Mapping[str, Any]
 ) -> tuple[RunConfig, dict[str, str]]:
-    """As `Settings.create`, with the options of the user's code and the architecture of --init_from."""
+    """As `Settings.create`, with the user's options and the architecture of --init_from."""
     values = {**recipe, **typed}
     config = task.config_for(values)
     if not values.get("init_from"):
@@ -51,8 +51,14 @@ def create_config(
     if run.task.name != task.name and (task.name in TASKS or run.task.name in TASKS):
         raise UserError(f"--init_from is a run of {run.task.name}, not of {task.name}.")
     if "model" in run.own_code and "model" not in values:
-        raise UserError(f"--init_from uses your own code. Name it again: --model={run.config.model}")
-    stored = {n: v for n, v in vars(run.config).items() if n in task.architecture and n not in run.own_code}
+        raise UserError(
+            f"--init_from uses your own code. Name it again: --model={run.config.model}"
+        )
+    stored = {
+        n: v
+        for n, v in vars(run.config).items()
+        if n in task.architecture and n not in run.own_code
+    }
     made, dropped = config.create(typed, stored | dict(recipe))
     for name in (n for n in stored if n not in dropped and getattr(made, n) != stored[n]):
         raise UserError(f"--init_from needs --{name}={spell(stored[name])}. Leave that flag out.")
@@ -78,12 +84,16 @@ def names_of(given: Mapping[str, Any]) -> dict[str, str]:
 def read(task: Task, config: RunConfig, given: Mapping[str, Any]) -> Any:
     """Inputs that are in memory are taken from `given`."""
     named = {name: getattr(config, name) for name in task.inputs}
-    return task.code.read(config, **{n: given[n] if v == IN_MEMORY else v for n, v in named.items()})
+    return task.code.read(
+        config, **{n: given[n] if v == IN_MEMORY else v for n, v in named.items()}
+    )
 
 
 def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Problem, dict[str, Any]]:
     """Makes every check that can precede training. Returns the problem, and the run's record."""
-    if user_code.is_user_code(config.model) and isinstance(made := user_code.load(config.model), Cell):
+    if user_code.is_user_code(config.model) and isinstance(
+        made := user_code.load(config.model), Cell
+    ):
         check_shapes(made, config.model)
     places = {name: absolute(getattr(config, name)) for name in (*task.inputs, "init_from")}
     # One hash may stand for several inputs. The others' names must then not count.
@@ -96,12 +106,16 @@ def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Problem, dict[s
         hashes["init_from"] = digest(run.path / "metrics.json")
     problem = task.code.prepare(config, source)
     assert not problem.config.unresolved(), f"prepare() left {listing(problem.config.unresolved())}"
-    named = {"task": task.name} | {n: v for n, v in vars(config).items() if n in ("model", "optimizer")}
+    named = {"task": task.name} | {
+        n: v for n, v in vars(config).items() if n in ("model", "optimizer")
+    }
     resolved, code = problem.config.replaced(places), user_code.fingerprints(named)
     return problem, folder.make_record(task.name, resolved, hashes | problem.hashes, code)
 
 
-def checked(task: Task, config: RunConfig, given: Mapping[str, Any]) -> tuple[Problem, dict[str, Any]]:
+def checked(
+    task: Task, config: RunConfig, given: Mapping[str, Any]
+) -> tuple[Problem, dict[str, Any]]:
     """`given` stands in for the config's inputs. The source is freed before training."""
     config = config.replaced(names_of(given))
     return hosts.raise_on_all_hosts(lambda: prepare(task, config, read(task, config, given)))
@@ -123,7 +137,9 @@ def execute(task: Task, problem: Problem, record: dict[str, Any], began: float) 
         return TASKS.get(name, task).code.FILES
 
     with workplace(config.out, task.short_name) as path:
-        hosts.raise_on_all_hosts(lambda: folder.claim(path, record, machine, config.overwrite, files_of))
+        hosts.raise_on_all_hosts(
+            lambda: folder.claim(path, record, machine, config.overwrite, files_of)
+        )
         run = Run(path, config.model, task.name, getattr(config, "optimizer", ""))
         run.place = remote.shown(config.out, path)
         if hosts.gathered(run.finished)[0]:
@@ -140,7 +156,9 @@ def execute(task: Task, problem: Problem, record: dict[str, Any], began: float) 
         metrics = outcome.metrics() | {"higher_is_better": config.higher_is_better()}
         curves = learning_curves(read_history(path), metrics["best_epoch"])
         shown = [score_table(config.model, metrics, task.shown), curves, *outcome.shown]
-        title = f"seqjax {task.short_name}: {config.model} on {Path(config.data).name or 'its data'}"
+        title = (
+            f"seqjax {task.short_name}: {config.model} on {Path(config.data).name or 'its data'}"
+        )
         write_page(path / "report.html", title, problem.notes, shown, run.command())
         write_checksums(path, set(task.code.FILES) - set(_UNCHECKED))
         write_json(path / "metrics.json", metrics | {"seconds": round(time.monotonic() - began, 2)})

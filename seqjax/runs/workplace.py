@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from seqjax.runs import folder
+from seqjax.runs import folder, remote
 from seqjax.training import hosts
-from seqjax.runs import remote
 
 
 @contextmanager
