@@ -56,7 +56,7 @@ def make_plan(
     for arm in arms:
         try:
             # A flag that means nothing to this arm may be meant for another.
-            values = {**recipe, **typed, **arm.changes}
+            values = {**task.for_ablations, **recipe, **typed, **arm.changes}
             names = task.config_for(values).names()
             config, dropped = start.create_config(
                 task, {}, {n: values[n] for n in values if n in names}

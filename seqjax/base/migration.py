@@ -21,7 +21,8 @@ def record(stored: dict[str, Any]) -> dict[str, Any]:
     if "tokenizer" in settings:
         settings["tokenizer_version"] = 1
     if stored["task"] == "forecast":
-        settings["opening_times"] = False
+        settings |= dict.fromkeys(["opening_times", "padding", "profiles", "combine"], False)
+        settings |= {"long_season": 0, "fill": "none"}
     return stored | {"settings": settings, "code": {"model": hashes.pop("model")}, "hashes": hashes}
 
 
@@ -40,6 +41,8 @@ def fitted(plain: dict[str, Any], arrays: dict[str, Any]) -> None:
 
     if "seen_at" not in arrays:
         return
+    for column in plain["columns"]:
+        column.pop("never_negative", None)
     if plain["clock"]["unit"] == "business day":
         plain["clock"] = {"unit": "day", "period": 7, "open": [0, 1, 4, 5, 6]}
     for name in [name.removesuffix("low") for name in arrays if name.endswith(".low")]:

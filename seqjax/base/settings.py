@@ -37,9 +37,9 @@ def setting(default: Any, help: str = "", *, choices: Sequence[str] = (), **limi
     return dataclasses.field(default=default, metadata=metadata)
 
 
-def auto(help: str, **limits: float) -> Any:
+def auto(help: str, choices: Sequence[str] = (), **limits: float) -> Any:
     """A field that the task resolves, unless it is given."""
-    return setting(None, help, choices=(), **limits)
+    return setting(None, help, choices=choices, **limits)
 
 
 @typing.dataclass_transform(frozen_default=True, kw_only_default=True)

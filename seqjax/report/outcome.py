@@ -26,6 +26,8 @@ class Outcome:
     progress: Progress = dataclasses.field(default_factory=Progress)
     shown: Sequence[ResultTable | Figure] = ()
     remarks: Sequence[str] = ()
+    # What was scored, if that is more than --model.
+    label: str = ""
     # Whether --model takes a baseline's name.
     baselines_are_models: bool = False
 
@@ -35,6 +37,7 @@ class Outcome:
             "baselines": self.baselines.get("test", {}),
             "valid_baselines": self.baselines.get("valid", {}),
             "baselines_are_models": self.baselines_are_models,
+            "label": self.label,
             "ranked_by": self.ranked_by,
             "scored_on": self.scored_on,
             "remarks": list(self.remarks),

@@ -25,6 +25,7 @@ def sign_of(score: str, metrics: dict[str, Any]) -> int:
 def score_table(model: str, metrics: dict[str, Any], shown: Sequence[str]) -> ResultTable:
     """The model beside its baselines. The verdict rests on validation data."""
     name = metrics["ranked_by"][0].removeprefix("last_step_")
+    model = metrics.get("label") or model
     valid = {model: metrics["valid"]} | {
         b: s for b, s in metrics["valid_baselines"].items() if b != model
     }

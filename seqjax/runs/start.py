@@ -28,8 +28,11 @@ from seqjax.training import devices, hosts
 from seqjax.training.config import RunConfig
 
 IN_MEMORY = "<in memory>"
-# Users may edit the first four, and a refit's checkpoints have checksums of their own.
-_UNCHECKED = ("forecast.csv", "samples.txt", "translations.txt", "references.txt", "refit")
+# Users may edit results, and checkpoints have checksums of their own.
+_UNCHECKED = (
+    *("forecast.csv", "series_scores.csv", "samples.txt", "translations.txt", "references.txt"),
+    *("refit", "members"),
+)
 
 
 def train(task: str, **settings: Any) -> Run:

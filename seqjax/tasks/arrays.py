@@ -123,7 +123,7 @@ class _ArrayTask:
         end = train_model(model, self.loss, training, config, folder, scores)
         return Outcome(
             scores={part: scores(end.best, part) for part in HELD_OUT},
-            ranked_by=list(self.metrics)[:1],
+            ranked_by=config.deciding(*self.metrics)[:1],
             scored_on=_digest([splits[part] for part in HELD_OUT])[:16],
             parameters=count_parameters(model),
             progress=end.progress,
@@ -131,9 +131,8 @@ class _ArrayTask:
 
     def scores(self, inference: Inference, split: tuple, config: TaskConfig) -> dict[str, float]:
         outputs = inference(split[0], config.batch_size)
-        return {
-            name: float(metric.score(outputs, split[1])) for name, metric in self.metrics.items()
-        }
+        names = config.deciding(*self.metrics)
+        return {name: float(self.metrics[name].score(outputs, split[1])) for name in names}
 
 
 class _Predictor:

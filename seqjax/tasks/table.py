@@ -13,7 +13,7 @@ from seqjax.tasks.word2vec.config import Word2VecConfig
 from seqjax.text.config import TextConfig
 
 _NETWORK = (*Task.architecture, "embedding")
-_WINDOWS = ("strategy", "lookback", "horizon", "features", "future", "quantiles")
+_WINDOWS = ("strategy", "lookback", "horizon", "features", "future", "holidays", "quantiles")
 
 TASKS = {
     "forecast": Task(
@@ -21,10 +21,17 @@ TASKS = {
         summary="Forecast one or many time series from a table.",
         config=ForecastConfig,
         source="seqjax.tasks.forecast.task",
-        architecture=(*_NETWORK, *_WINDOWS, *OptionsConfig.names(), *TransformsConfig.names()),
+        architecture=(
+            *_NETWORK,
+            *_WINDOWS,
+            "padding",
+            *OptionsConfig.names(),
+            *TransformsConfig.names(),
+        ),
         inputs=("data",),
         reading=("encoding", "decimal", "series"),
-        shown=("mae", "rmse", "smape", "mase", "coverage"),
+        for_ablations={"refit": False, "combine": False},
+        shown=("mae", "rmse", "smape", "mase", "wape", "bias", "pinball", "coverage"),
         options=(
             "encoding",
             "keep",
@@ -35,7 +42,7 @@ TASKS = {
             "forecasts",
             "include_seen",
         ),
-        results=("forecast.csv",),
+        results=("forecast.csv", "series_scores.csv"),
     ),
     "sentiment": Task(
         name="sentiment",

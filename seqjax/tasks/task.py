@@ -46,6 +46,8 @@ class Task:
     reading: tuple[str, ...] = ()
     # The settings that --init_from takes from its run.
     architecture: tuple[str, ...] = ("model", "hidden", "layers", "bidirectional")
+    # Defaults in an ablation, which leaves out what only using a model needs.
+    for_ablations: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
     # The test scores that a run's table shows, if not all.
     shown: tuple[str, ...] = ()
     # The flags of `predict` and `evaluate` that apply to it.

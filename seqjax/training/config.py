@@ -32,6 +32,7 @@ class RunConfig(Settings):
 
     data: str = setting("", "A file, or the name of a data set.")
     model: str = setting("", "The model.")
+    metric: str | None = setting(None, "The score that chooses the epoch and ranks runs.")
     encoding: str = setting("utf-8", "Encoding of the data file, such as cp874 or gb18030.")
     init_from: str = setting("", "Start from this run's weights, with its architecture.")
     out: str = setting("", "The run folder. Without it, a new one is made under runs/.")
@@ -39,6 +40,15 @@ class RunConfig(Settings):
     seed: int = setting(0, "Seed of the weights, batches and dropout.", at_least=0, below=2**31)
     tensorboard: bool = setting(False, "Also write the curves for TensorBoard, in the run folder.")
     profile: bool = setting(False, "Also write a profiler's trace of a few steps there.")
+
+    def check(self) -> None:
+        super().check()
+        if self.metric and self.metrics and self.metric not in self.metrics:
+            raise UserError(f"--metric={self.metric}: choose one of {listing(self.metrics)}.")
+
+    def deciding(self, *usual: str) -> list[str]:
+        """The scores that choose and rank, with --metric first."""
+        return list(dict.fromkeys([self.metric, *usual] if self.metric else usual))
 
     def higher_is_better(self) -> list[str]:
         return [name for name, better in self.metrics.items() if better == "higher"]

@@ -1,14 +1,32 @@
 """Settings of a forecasting run."""
 
+import math
+import re
+from typing import Any
+
 from seqjax.base.errors import UserError
 from seqjax.base.settings import Settings, auto, setting, spell
 from seqjax.cells.config import BUILT_IN, is_cell, require_model
 from seqjax.layers.config import NetworkConfig
 from seqjax.training.config import OptimizerConfig, RunConfig
 
-BASELINES = ("last_value", "seasonal_naive", "ridge")
+# These read nothing but the target's own past.
+UNIVARIATE = ("last_value", "seasonal_naive", "ets", "theta")
+BASELINES = (*UNIVARIATE, "ridge")
 MODELS = (*BUILT_IN, "dense", "cnn", *BASELINES)
 STRATEGIES = ("direct", "recursive", "single", "seq2seq", "encoder_decoder")
+METRICS = ("mae", "rmse", "smape", "mase", "wape", "scaled_mae", "scaled_mse", "pinball")
+# The units of --every, each as a unit of the clock and a number of them.
+_UNITS = {
+    "s|sec|second": ("microsecond", 10**6),
+    "min|minute": ("microsecond", 60 * 10**6),
+    "h|hour": ("microsecond", 3600 * 10**6),
+    "d|day": ("day", 1),
+    "w|week": ("day", 7),
+    "(?-i:M)|me|mo|month": ("month", 1),
+    "q|qe|quarter": ("month", 3),
+    "y|ye|year": ("month", 12),
+}
 
 
 class ColumnsConfig(Settings):
@@ -27,11 +45,22 @@ class ColumnsConfig(Settings):
         "Other columns whose past the model reads, or none. By default, all that can help."
     )
     future: tuple[str, ...] = setting((), "Columns known in advance, such as prices or holidays.")
+    holidays: str = setting("", "Add a country's public holidays, such as TH, CN or US-CA.")
     decimal: str | None = setting(None, "The file's decimal mark.", choices=("point", "comma"))
     opening_times: bool = auto("Times of the week or the day that never occur are not steps.")
     missing: tuple[str, ...] | None = setting(
         None, "Numbers that mean no value, or none. By default, only a far-off one such as -9999."
     )
+
+
+class ResamplingConfig(Settings):
+    title = "A log, with any number of rows at any times"
+
+    every: str = setting("", "The step to forecast in, such as 15min, 1h, 1D, 1W or 1M.")
+    aggregate: str | None = setting(
+        None, "How the target's rows in one step are combined.", choices=("sum", "mean", "last")
+    )
+    fill: str = auto("The target in a step without a row, or none. 0 with --aggregate=sum.")
 
 
 class WindowsConfig(Settings):
@@ -44,11 +73,22 @@ class WindowsConfig(Settings):
     )
     sampling_interval: str = setting("", "Or the time between those steps, such as 1h or 30min.")
     season: int = auto("Rows in a season, such as 24 for hours.", at_least=1)
+    long_season: int = auto(
+        "Rows in a longer season, or 0. By default a week of days, if the data shows one.",
+        at_least=0,
+    )
+    padding: bool = auto(
+        "Pad and mask windows that start before their series. On for many series, or a short one."
+    )
     split: tuple[str, ...] = setting(
         ("0.7", "0.15", "0.15"),
         "Training, validation and test parts of each series, in time order: fractions, or row "
         "counts such as rest,48,48.",
     )
+
+    @property
+    def longest_season(self) -> int:
+        return self.long_season or self.season
 
 
 class TransformsConfig(Settings):
@@ -67,7 +107,8 @@ class OptionsConfig(Settings):
     from_last: bool = setting(True, "Predict the change from the last value.")
     relative: bool = setting(False, "Show each column relative to its last value in the window.")
     changes: bool = setting(True, "Add each column's step-to-step change as an input.")
-    shortcut: bool = setting(True, "Add a linear map from each target's own past to its forecast.")
+    shortcut: bool = auto("Add a linear map from each target's own past. On without --padding.")
+    profiles: bool = setting(True, "Let the network mix in the last seasons' shapes and the trend.")
     window_scaling: bool = auto(
         "Scale each window by its own mean and spread. On for many series, or if the level drifts.",
     )
@@ -95,11 +136,18 @@ class StrategyConfig(Settings):
     teacher_forcing: float = setting(
         0.0, "encoder_decoder: share of training steps fed the true value.", at_least=0, at_most=1
     )
-    loss: str = setting("mae", "The training loss.", choices=("mae", "mse", "huber"))
+    loss: str = auto(
+        "The training loss: mae, or mse where the target is mostly zero.",
+        choices=("mae", "mse", "huber"),
+    )
     quantiles: tuple[float, ...] = setting(
         (), "Quantiles to forecast too, such as 0.1,0.5,0.9.", above=0, below=1
     )
-    refit: bool = setting(False, "After scoring, train again on all rows to forecast the future.")
+    ensemble: int = setting(1, "Average this many networks, of as many seeds.", at_least=1)
+    combine: bool = setting(
+        True, "Average the network with ets, theta and ridge, as far as validation data says."
+    )
+    refit: bool = setting(True, "After scoring, train again on all rows to forecast the future.")
 
 
 class ForecastConfig(
@@ -109,10 +157,11 @@ class ForecastConfig(
     OptionsConfig,
     StrategyConfig,
     WindowsConfig,
+    ResamplingConfig,
     ColumnsConfig,
     RunConfig,
 ):
-    metrics = dict.fromkeys(["mae", "scaled_mae", "scaled_mse"], "lower")
+    metrics = dict.fromkeys(METRICS, "lower")
 
     data: str = setting(
         "beijing", "A table (CSV, Parquet, JSON Lines, Excel), or beijing, jena, etth1."
@@ -124,6 +173,11 @@ class ForecastConfig(
         require_model(self.model, MODELS)
         parse_split(self.split)
         parse_missing(self.missing)
+        parse_fill(self.fill)
+        if self.every:
+            parse_every(self.every)
+        if self.metric == "pinball" and not self.quantiles:
+            raise UserError("--metric=pinball needs --quantiles, such as 0.1,0.5,0.9.")
         if list(self.quantiles) != sorted(set(self.quantiles)):
             raise UserError(f"--quantiles={spell(self.quantiles)}: give them in rising order.")
         if self.model in BASELINES:
@@ -167,6 +221,7 @@ class ForecastConfig(
                 model, *NetworkConfig.names(), *OptimizerConfig.names(), "tensorboard", "profile"
             )
             without(model, "teacher_forcing", "loss", "from_last", "changes", "patch", "embedding")
+            without(model, "profiles", "ensemble", "combine")
             without(
                 model,
                 "relative",
@@ -174,13 +229,14 @@ class ForecastConfig(
                 "difference",
                 *(() if self.strategy == "single" else ["strategy"]),
             )
-        if self.model in ("last_value", "seasonal_naive"):
+        if self.model in UNIVARIATE:
             without(
                 model,
                 *TransformsConfig.names(),
                 *OptionsConfig.names(),
                 "features",
                 "future",
+                "holidays",
                 "refit",
             )
         return unused
@@ -210,3 +266,20 @@ def parse_missing(missing: tuple[str, ...] | None) -> list[float]:
         raise UserError(
             f"--missing={spell(missing)}: give numbers, or none. A word is always missing."
         ) from error
+
+
+def parse_fill(fill: str | None) -> float:
+    """NaN for none."""
+    try:
+        return math.nan if fill in (None, "none") else float(str(fill))
+    except ValueError as error:
+        raise UserError(f"--fill={fill}: give a number, or none.") from error
+
+
+def parse_every(every: str) -> tuple[Any, int]:
+    """A clock's unit and step."""
+    for spellings, (unit, size) in _UNITS.items():
+        found = re.fullmatch(rf"([1-9]\d{{0,3}})? ?(?:{spellings})s?", every, re.IGNORECASE)
+        if found:
+            return unit, int(found[1] or 1) * size
+    raise UserError(f"--every={every}: write it as 30s, 15min, 1h, 1D, 1W, 1M, 1Q or 1Y.")

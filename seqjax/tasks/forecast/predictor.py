@@ -1,55 +1,70 @@
 """A stored forecasting run, put to work on new files."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from seqjax.base.errors import Unfinished, UserError
-from seqjax.base.files import read_json
+from seqjax.base.files import explaining_damage, read_json
 from seqjax.base.settings import as_list
 from seqjax.base.terminal import count, note_all
 from seqjax.data.splits import FLATTERING
 from seqjax.data.tables.reading import Data
 from seqjax.data.tables.writing import write_table
-from seqjax.tasks.forecast.config import ForecastConfig
+from seqjax.tasks.forecast.config import UNIVARIATE, ForecastConfig
 from seqjax.tasks.forecast.data.dataset import geometry_of
 from seqjax.tasks.forecast.data.fitted import Fitted
 from seqjax.tasks.forecast.data.new_data import read_new, replay
+from seqjax.tasks.forecast.fitting import member_folder
 from seqjax.tasks.forecast.networks.model import Model, NetworkForecaster
-from seqjax.tasks.forecast.scoring import baselines, outputs
-from seqjax.tasks.forecast.scoring.baselines import Forecaster, Ridge
+from seqjax.tasks.forecast.scoring import outputs
+from seqjax.tasks.forecast.scoring.baselines import Forecaster, Ridge, all_baselines
+from seqjax.tasks.forecast.scoring.combination import Mean, combined
 from seqjax.tasks.forecast.scoring.scores import score, seasonal_errors
 from seqjax.training import checkpoints
 
 
-def baseline_forecasters(ridge: Ridge) -> dict[str, Forecaster]:
-    return {
-        "last_value": baselines.last_value,
-        "seasonal_naive": baselines.seasonal_naive,
-        "ridge": ridge,
-    }
+class _Stored(NamedTuple):
+    fitted: Fitted
+    forecaster: Forecaster
+    baselines: dict[str, Forecaster]
+
+    @classmethod
+    def load(cls, config: ForecastConfig, run: Path, within: str) -> "_Stored":
+        """`within` is empty for the model that was scored, or else refit."""
+        # A refit of format 1 has the first fit's scales.
+        fitted = Fitted.load(run / within if (run / within / "fitted.json").exists() else run)
+        baselines = all_baselines(Ridge.load(run / within / "ridge.npz"))
+        if config.model in baselines:
+            return cls(fitted, baselines[config.model], baselines)
+        model = Model(config, geometry_of(config, fitted.columns, fitted.cycles))
+        folders = (str(Path(within, member_folder(member))) for member in range(config.ensemble))
+        every = (checkpoints.best_weights(run, folder) for folder in folders)
+        network = Mean([NetworkForecaster(model, weights, config) for weights in every])
+        chosen = run / "combination.json"
+        weights = read_json(chosen) if chosen.exists() else {"network": 1}
+        return cls(fitted, combined(baselines | {"network": network}, weights), baselines)
 
 
 class Predictor:
     def __init__(self, config: ForecastConfig, folder: Path) -> None:
-        weights = folder / "refit" if config.refit else folder
-        needed = [weights / "ridge.npz", *[folder / "intervals.json"] * bool(config.quantiles)]
-        if not all(path.exists() for path in needed):
+        needed = ["ridge.npz", "intervals.json"] if config.quantiles else ["ridge.npz"]
+        if not all((folder / name).exists() for name in needed):
             raise Unfinished(folder)
-        self.config, self.fitted = config, Fitted.load(folder)
-        self.baselines = baseline_forecasters(Ridge.load(weights / "ridge.npz"))
-        self.multiples = (
-            np.array(read_json(folder / "intervals.json")) if config.quantiles else None
-        )
-        if config.model in self.baselines:
-            self.forecaster = self.baselines[config.model]
-            return
-        best = checkpoints.best_weights(folder, "refit" * config.refit)
-        model = Model(config, geometry_of(config, self.fitted.columns, self.fitted.cycles))
-        self.forecaster = NetworkForecaster(model, best, config)
+        self.config, self.folder = config, folder
+        self.multiples = np.array(read_json(folder / needed[1])) if config.quantiles else None
+        has_ended = any((folder / name).exists() for name in ("metrics.json", "refit/ridge.npz"))
+        self.is_refitted = config.refit and config.model not in UNIVARIATE and has_ended
+        self.latest = _Stored.load(config, folder, "refit" if self.is_refitted else "")
+
+    @functools.cached_property
+    def before_refit(self) -> _Stored:
+        with explaining_damage(self.folder):
+            return _Stored.load(self.config, self.folder, "")
 
     def predict(
         self, data: Data, *, keep: str | Sequence[str] = (), **reading: str
@@ -57,10 +72,10 @@ class Predictor:
         """The steps after the end of each series."""
         notes: list[str] = []
         config, keep = self._reading(reading), as_list(keep)
-        grid = read_new(config, self.fitted, data, keep, notes)
-        dataset, _ = replay(config, self.fitted, grid, 1.0, notes)
+        grid = read_new(config, self.latest.fitted, data, keep, notes)
+        dataset, _ = replay(config, self.latest.fitted, grid, 1.0, notes)
         kept = outputs.carried(grid, grid.table.find_all(keep, "keep"))
-        table = outputs.future_table(self.forecaster, dataset, self.multiples, notes, kept)
+        table = outputs.future_table(self.latest.forecaster, dataset, self.multiples, notes, kept)
         note_all(notes)
         return table
 
@@ -74,11 +89,20 @@ class Predictor:
         """
         notes: list[str] = []
         config = self._reading(reading)
-        grid = read_new(config, self.fitted, data, (), notes)
-        dataset, scaled_by = replay(config, self.fitted, grid, 0.5, notes)
-        index = self.fitted.index_of(grid.names)
-        seen = self.fitted.seen.steps(grid, config.target[0], index, not grid.times.dated)
-        if (self.fitted.seen.steps_in_period(grid, index) * (seen == 0)).any():
+        stored = self.latest
+        grid = read_new(config, stored.fitted, data, (), notes)
+        index = stored.fitted.index_of(grid.names)
+        how = grid, config.target[0], index, not grid.times.dated
+        seen = stored.fitted.seen.steps(*how)
+        has_nothing_new = (
+            seen.any() and (grid.lengths - seen < config.horizon * config.sampling_rate).all()
+        )
+        if self.is_refitted and has_nothing_new and not include_seen:
+            notes.append("the refit has learned from these rows, so the model before it is scored")
+            stored = self.before_refit
+            seen = stored.fitted.seen.steps(*how)
+        dataset, scaled_by = replay(config, stored.fitted, grid, 0.5, notes)
+        if (stored.fitted.seen.steps_in_period(grid, index) * (seen == 0)).any():
             notes.append("the times overlap those that the run learned from, but the values differ")
         first = scaled_by if include_seen else np.maximum(seen, scaled_by)
         origins, geometry = dataset.scored_origins(first, dataset.lengths), dataset.geometry
@@ -86,8 +110,9 @@ class Predictor:
             raise UserError(FLATTERING)
         if not len(origins):
             raise UserError(
-                f"A backtest needs {geometry.span + geometry.reach:,} steps in a series, with "
-                f"measured targets, but there are {dataset.lengths.max():,}. Give a longer file."
+                f"A backtest needs {geometry.least_history + geometry.reach:,} steps in a series, "
+                f"with measured targets, but there are {dataset.lengths.max():,}. Give a longer "
+                "file."
             )
         if first.any():
             notes.append(f"{count(int(first.sum()), 'step')} used in fitting, and so not scored")
@@ -97,12 +122,11 @@ class Predictor:
             dataset, np.where(first > 2 * (self.config.season), first, dataset.lengths)
         )
         if forecasts:
-            table = outputs.backtest_table(self.forecaster, dataset, origins, self.multiples)
+            table = outputs.backtest_table(stored.forecaster, dataset, origins, self.multiples)
             write_table(Path(forecasts), table)
-        others = {name: score(f, dataset, origins, seasonal) for name, f in self.baselines.items()}
-        return score(self.forecaster, dataset, origins, seasonal, self.multiples) | {
-            "baselines": others
-        }
+        others = {n: score(f, dataset, origins, seasonal)[0] for n, f in stored.baselines.items()}
+        scores, _ = score(stored.forecaster, dataset, origins, seasonal, self.multiples)
+        return scores | {"baselines": others}
 
     def _reading(self, given: dict[str, Any]) -> ForecastConfig:
         return self.config.replaced({"decimal": None} | given)

@@ -1,7 +1,7 @@
 """A forecasting run from start to end: baselines, training, scores, forecast."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,165 +13,147 @@ from seqjax.data.blocks import in_background
 from seqjax.data.memory import release_memory
 from seqjax.data.tables.writing import write_table
 from seqjax.report.outcome import HELD_OUT, Outcome
+from seqjax.tasks.forecast import fitting
 from seqjax.tasks.forecast.config import (
     BASELINES,
     ColumnsConfig,
-    ForecastConfig,
     OptionsConfig,
+    ResamplingConfig,
     TransformsConfig,
     WindowsConfig,
 )
 from seqjax.tasks.forecast.data import fitted
+from seqjax.tasks.forecast.data.dataset import Dataset
 from seqjax.tasks.forecast.data.problem import Problem, prepare, read
-from seqjax.tasks.forecast.data.windows import gather, thinned
-from seqjax.tasks.forecast.networks.model import Model, NetworkForecaster
-from seqjax.tasks.forecast.predictor import Predictor, baseline_forecasters
+from seqjax.tasks.forecast.networks.model import Model
+from seqjax.tasks.forecast.predictor import Predictor
 from seqjax.tasks.forecast.scoring import summary
-from seqjax.tasks.forecast.scoring.baselines import Forecaster, Ridge
+from seqjax.tasks.forecast.scoring.baselines import Forecaster, Ridge, all_baselines
+from seqjax.tasks.forecast.scoring.combination import choose_weights, combined, remembering
 from seqjax.tasks.forecast.scoring.intervals import Multiples, calibrate
 from seqjax.tasks.forecast.scoring.outputs import future_table
-from seqjax.tasks.forecast.scoring.scores import deciding_score, score, seasonal_errors
-from seqjax.training.batches import shuffled
-from seqjax.training.checkpoints import Progress, Snapshot
-from seqjax.training.loop import start_from_run, train_model
-from seqjax.training.weights import Weights
+from seqjax.tasks.forecast.scoring.scores import score, seasonal_errors
+from seqjax.training.checkpoints import Progress
 
 __all__ = ["FILES", "Predictor", "prepare", "read", "train"]
 
-FILES = (*fitted.FILES, "ridge.npz", "intervals.json", "forecast.csv", "refit")
-# Neighbouring windows say nearly the same, so on large data a fixed sample validates an epoch.
-_VALIDATION_WINDOWS = 20_000
-_last_baselines: dict[tuple, tuple[Ridge, dict[str, Any]]] = {}
+FILES = (
+    *fitted.FILES,
+    *("ridge.npz", "intervals.json", "combination.json", "members", "refit"),
+    *("forecast.csv", "series_scores.csv"),
+)
+
+
+class _Scored(NamedTuple):
+    forecaster: Forecaster
+    multiples: Multiples | None
+    # By held-out part.
+    scores: dict[str, dict[str, Any]]
+    by_series: pd.DataFrame
+
+
+_last_baselines: dict[tuple, tuple[Ridge, dict[str, _Scored]]] = {}
 
 
 def train(problem: Problem, folder: Path) -> Outcome:
-    config, dataset, origins = problem.config, problem.dataset, problem.origins
+    config, dataset = problem.config, problem.dataset
     problem.fitted.save(folder)
     release_memory()
-    seasonal = {"valid": seasonal_errors(dataset, problem.bounds[1])}
-    seasonal["test"] = seasonal_errors(dataset, problem.bounds[2])
+    seasonal = {p: seasonal_errors(dataset, problem.bounds[i]) for i, p in enumerate(HELD_OUT, 1)}
     # The baselines need no device, so they are fitted while the network compiles.
-    with in_background(_baselines, problem, seasonal, folder) as fitting:
-        network = None if config.model in BASELINES else _network(problem, seasonal, folder)
-        ridge, baselines = fitting.result()
-    forecaster, parameters, progress = network or (
-        baseline_forecasters(ridge)[config.model],
-        ridge.weights.size * (config.model == "ridge"),
-        Progress(),
-    )
+    with in_background(_baselines, problem, seasonal, folder) as background:
+        if config.model not in BASELINES:
+            parameters = summary.announce(problem, Model(config, dataset.geometry))
+            network, ends = fitting.fit_networks(problem, seasonal["valid"], folder)
+        ridge, baselines = background.result()
+    forecasters = {name: scored.forecaster for name, scored in baselines.items()}
+    if config.model in BASELINES:
+        parameters, ends = ridge.weights.size * (config.model == "ridge"), []
+        weights, model = {config.model: 1.0}, baselines[config.model]
+    else:
+        forecasters["network"] = remembering(network)
+        weights, model = {"network": 1.0}, _scored(forecasters["network"], problem, seasonal)
+        if config.combine:
+            weights = choose_weights(
+                forecasters, dataset, problem.origins["valid"], seasonal["valid"]
+            )
+    label, remarks = config.model, []
+    if len(weights) > 1:
+        write_json(folder / "combination.json", weights)
+        label, remarks = (
+            f"{label} combined",
+            [summary.on_combination(config, weights, model.scores)],
+        )
+        model = _scored(combined(forecasters, weights), problem, seasonal)
+    if model.multiples is not None:
+        write_json(folder / "intervals.json", model.multiples.tolist())
+    every = {label: model} | baselines
+    if config.series:
+        tables = {name: scored.by_series for name, scored in every.items()}
+        write_table(folder / "series_scores.csv", summary.series_table(dataset, tables))
+    on_test = {name: scored.scores["test"] for name, scored in every.items()}
+    figures = summary.figures_on_test(problem, model.forecaster, model.multiples, on_test)
 
-    multiples = calibrate(forecaster, dataset, origins["valid"]) if config.quantiles else None
-    if multiples is not None:
-        write_json(folder / "intervals.json", multiples.tolist())
-    name = deciding_score(dataset)
-    last_step = f"last_step_{name}"
-    scores = {p: score(forecaster, dataset, origins[p], seasonal[p], multiples) for p in HELD_OUT}
-    figures = summary.figures_on_test(
-        problem, forecaster, multiples, {config.model: scores["test"]} | baselines["test"]
-    )
-    if config.refit:
-        forecaster = _refit(problem, ridge, progress.best_epoch, folder / "refit")
-    _write_forecast(problem, forecaster, multiples, folder)
+    if problem.refit:
+        forecasters = fitting.refit(problem, problem.refit, ridge.penalty, ends, folder / "refit")
+        dataset = problem.refit.dataset
+    forecaster = combined(forecasters, weights)
+    _write_forecast(dataset, forecaster, model.multiples, folder)
     if (folder / "forecast.csv").exists():
-        figures.insert(0, summary.future_figure(dataset, forecaster, multiples))
+        figures.insert(0, summary.future_figure(dataset, forecaster, model.multiples))
+    last_step = f"last_step_{config.metric}"
     return Outcome(
-        scores=scores,
-        baselines=baselines,
+        scores=model.scores,
+        baselines={p: {name: b.scores[p] for name, b in baselines.items()} for p in HELD_OUT},
         baselines_are_models=True,
-        ranked_by=[last_step] if config.strategy == "single" else [name, last_step],
+        ranked_by=[last_step] if config.strategy == "single" else [str(config.metric), last_step],
         scored_on=problem.scored_on,
         parameters=parameters,
-        progress=progress,
+        progress=ends[0] if ends else Progress(),
         shown=figures,
+        label=label,
+        remarks=remarks,
     )
 
 
-def _network(
-    problem: Problem, seasonal: dict[str, np.ndarray], folder: Path
-) -> tuple[Forecaster, int, Progress]:
-    """Once trained; with its number of parameters, and where training ended."""
-    config = problem.config
-    model = Model(config, problem.dataset.geometry)
-    parameters = summary.announce(problem, model)
-    end = _fit(problem, config, model, problem.origins["train"], seasonal["valid"], folder)
-    return NetworkForecaster(model, end.best, config), parameters, end.progress
-
-
-def _fit(
-    problem: Problem,
-    config: ForecastConfig,
-    model: Model,
-    origins: np.ndarray,
-    seasonal: np.ndarray | None,
-    folder: Path,
-) -> Snapshot:
-    """Trains on `origins`, with validation if `seasonal` gives its MASE scale."""
-    dataset = problem.dataset
-    cost = 20 if config.strategy == "recursive" else model.copies
-    sample = thinned(problem.origins["valid"], max(_VALIDATION_WINDOWS // cost, 1024))
-    name = deciding_score(dataset)
-
-    def validate(weights: Weights) -> dict[str, float]:
-        assert seasonal is not None
-        scores = score(NetworkForecaster(model, weights, config), dataset, sample, seasonal)
-        return {each: scores[each] for each in (name, "scaled_mae", "scaled_mse")}
-
-    start_from_run(model, config.init_from)
-    batches = shuffled((dataset.geometry, dataset.resident), gather, origins, config)
-    return train_model(
-        model, Model.loss, batches, config, folder, None if seasonal is None else validate
+def _scored(forecaster: Forecaster, problem: Problem, seasonal: dict[str, np.ndarray]) -> _Scored:
+    dataset, origins = problem.dataset, problem.origins
+    multiples = (
+        calibrate(forecaster, dataset, origins["valid"]) if problem.config.quantiles else None
     )
+    valid, test = (score(forecaster, dataset, origins[p], seasonal[p], multiples) for p in HELD_OUT)
+    return _Scored(forecaster, multiples, {"valid": valid[0], "test": test[0]}, test[1])
 
 
 def _baselines(
     problem: Problem, seasonal: dict[str, np.ndarray], folder: Path
-) -> tuple[Ridge, dict[str, Any]]:
-    """Ridge, and every baseline's scores. The next run of an ablation often has the same."""
+) -> tuple[Ridge, dict[str, _Scored]]:
+    """The next run of an ablation often has the same."""
     config, dataset, origins = problem.config, problem.dataset, problem.origins
-    groups = ColumnsConfig, WindowsConfig, TransformsConfig, OptionsConfig
-    settings = [getattr(config, name) for group in groups for name in group.names()]
-    key = problem.hashes["data"], dataset.geometry, *settings
+    groups = ColumnsConfig, ResamplingConfig, WindowsConfig, TransformsConfig, OptionsConfig
+    names = [
+        "metric",
+        "quantiles",
+        "init_from",
+        *(name for group in groups for name in group.names()),
+    ]
+    key = problem.hashes["data"], dataset.geometry, *(getattr(config, name) for name in names)
     if (found := _last_baselines.get(key)) is None:
         ridge = Ridge.fit(dataset, origins["train"], origins["valid"])
-        forecasters = baseline_forecasters(ridge).items()
-        scores = {
-            part: {name: score(f, dataset, origins[part], scale) for name, f in forecasters}
-            for part, scale in seasonal.items()
-        }
+        every = all_baselines(ridge).items()
+        scored = {name: _scored(remembering(each), problem, seasonal) for name, each in every}
         _last_baselines.clear()
-        found = _last_baselines[key] = ridge, scores
+        found = _last_baselines[key] = ridge, scored
     found[0].save(folder / "ridge.npz")
     return found
 
 
-def _refit(problem: Problem, ridge: Ridge, epochs: int, folder: Path) -> Forecaster:
-    """Trains anew on every window, for as many epochs as validation chose."""
-    config, dataset = problem.config, problem.dataset
-    folder.mkdir(exist_ok=True)
-    origins = dataset.training_origins(dataset.lengths)
-    ridge = Ridge.fit(dataset, origins, ridge.penalty)
-    if forecaster := baseline_forecasters(ridge).get(config.model):
-        ridge.save(folder / "ridge.npz")
-        return forecaster
-    note(f"Refitting on all {len(origins):,} windows.")
-    steps = -(-config.steps_per_epoch * len(origins) // len(problem.origins["train"]))
-    # With nothing left to validate on, a plateau cannot be seen.
-    schedule = "cosine" if config.schedule == "plateau" else config.schedule
-    changes = {"epochs": epochs, "steps_per_epoch": steps, "schedule": schedule}
-    again = config.replaced(changes | {"warmup_steps": None})
-    again = again.sized_for(len(origins), config.batch_size, steps * epochs)
-    model = Model(config, dataset.geometry)
-    end = _fit(problem, again, model, origins, None, folder)
-    ridge.save(folder / "ridge.npz")
-    return NetworkForecaster(model, end.best, config)
-
-
 def _write_forecast(
-    problem: Problem, forecaster: Forecaster, multiples: Multiples | None, folder: Path
+    dataset: Dataset, forecaster: Forecaster, multiples: Multiples | None, folder: Path
 ) -> None:
     notes: list[str] = []
     try:
-        table = future_table(forecaster, problem.dataset, multiples, notes, pd.DataFrame())
+        table = future_table(forecaster, dataset, multiples, notes, pd.DataFrame())
         write_table(folder / "forecast.csv", table)
     except UserError as error:
         note(f"No forecast.csv yet. {error} Then run: seqjax predict {folder} --data=FILE")

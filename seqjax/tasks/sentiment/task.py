@@ -55,7 +55,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
         scores=scores,
         baselines=others,
         baselines_are_models=True,
-        ranked_by=["accuracy"],
+        ranked_by=config.deciding("accuracy")[:1],
         scored_on=corpus.digest(*HELD_OUT)[:16],
         parameters=parameters,
         progress=progress,
@@ -92,7 +92,7 @@ def _fit(problem: Problem, folder: Path) -> tuple[dict[str, np.ndarray], int, Pr
         logits = model.classifier(weights, features)(inputs["valid"])
         scores = score(logits, corpus.labels[split["valid"]])
         release_memory()
-        return {name: scores[name] for name in ("accuracy", "loss")}
+        return {name: scores[name] for name in config.deciding("accuracy", "loss")}
 
     end = train_model(model, type(model).loss, batches, config, folder, validate)
     classify = model.classifier(end.best, features)

@@ -54,12 +54,12 @@ def train(problem: Problem, folder: Path) -> Outcome:
     found = {name: score(written[name], part.targets) for name, part in parts.items()}
     copied = {name: {"copy": score(part.sources, part.targets)} for name, part in parts.items()}
     signature = found["test"]["bleu_signature"]
-    ranked_by = scores.deciding(parts["valid"].targets)[:1]
-    too_short = ["Most references are too short for BLEU."] if ranked_by == ["chrf"] else []
+    usual = scores.deciding(parts["valid"].targets)
+    too_short = ["Most references are too short for BLEU."] if usual[0] == "chrf" else []
     return Outcome(
         scores=found,
         baselines=copied,
-        ranked_by=ranked_by,
+        ranked_by=config.deciding(*usual)[:1],
         scored_on=f"{digest(*parts.values())[:16]} {signature}",
         parameters=count_parameters(model),
         progress=end.progress,
@@ -78,7 +78,7 @@ def _fit(problem: Problem, model: Translator, folder: Path) -> Snapshot:
         )
         written = translating(valid.sources[::every], SearchConfig(beam=1))
         found = scores.score(written, valid.targets[::every], config.lowercase)
-        return {name: found[name] for name in scores.deciding(valid.targets)}
+        return {name: found[name] for name in config.deciding(*scores.deciding(valid.targets))}
 
     start_from_run(model, config.init_from)
     return train_model(model, Translator.loss, _batches(problem), config, folder, validate)

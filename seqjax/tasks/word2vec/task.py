@@ -67,10 +67,12 @@ def train(problem: Problem, folder: Path) -> Outcome:
         scores[part]["loss"] = mean_loss(model.objective, trained, sample, noise)
     ranked_by = [name for name in ("analogies", "word_pairs") if problem.hashes[name]]
     meaning = problem.hashes, words, [getattr(config, name) for name in _MEANING]
-    scored_on = problem.benchmarks.covered(words) if ranked_by else meaning
+    scored_on = (
+        problem.benchmarks.covered(words) if ranked_by and config.metric != "loss" else meaning
+    )
     return Outcome(
         scores=scores,
-        ranked_by=ranked_by or ["loss"],
+        ranked_by=[config.metric] if config.metric else ranked_by or ["loss"],
         scored_on=hashlib.sha256(repr(scored_on).encode()).hexdigest()[:16],
         parameters=2 * vectors.matrix.size,
         progress=end.progress,

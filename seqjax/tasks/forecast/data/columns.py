@@ -11,13 +11,15 @@ from seqjax.base.terminal import count
 from seqjax.tasks.forecast.config import ForecastConfig, parse_missing
 from seqjax.tasks.forecast.data.panel import Grid
 from seqjax.tasks.forecast.data.roles import MOST_LEVELS
-from seqjax.tasks.forecast.data.scales import Groups, Scale, fences, fit_line
+from seqjax.tasks.forecast.data.scales import Groups, Scale, fences, fit_line, pooled_scale
 
 # Loggers write these for "no reading". A price or a refund can be any of the second kind.
 _MARKERS = (-999999, -99999, -9999.9, -9999, -999.99, -999.9, -999)
 _DOUBTFUL_MARKERS = (-99.99, -99.9, 999.9, 9999, 9999.9, 99999, 999999)
 # A value known in advance marks an event, such as a sale day, if it is this rare.
 _RARE = 0.025
+# A column is sparse if no more than this share of its values lie on either side of the usual one.
+_SPARSE = 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,13 +58,19 @@ class Number:
     # With --log, the model sees log(value + shift), and values below `least` count as that.
     shift: float | None
     least: float
-    # Whether the column rests on zero, as sales and rain do, so that no forecast goes below.
-    never_negative: bool
     # Whether it is a tick, such as a holiday: 1 on some rows and empty on the rest.
     is_tick: bool
     scale: Scale
     # Of a column known in advance: the range of all but its rare values.
     usual: Sequence[float] = ()
+    # Whether it is fixed for a series, such as a shop's area, or nearly always the same, such as
+    # rain. Either kind is scaled over all series, and held within its training range.
+    is_static: bool = False
+    is_sparse: bool = False
+
+    def zero(self) -> np.ndarray:
+        """Where each series' zero lies after scaling. A logarithm has none."""
+        return -self.scale.centre / self.scale.spread * (self.shift is None)
 
     def measured(self, grid: Grid, notes: list[str] | None = None) -> np.ndarray:
         values = grid.numbers(self.name, notes)
@@ -84,6 +92,8 @@ class Number:
         low, high = self.scale.low[grid.series], self.scale.high[grid.series]
         if not ((values < low) | (values > high)).any():
             return values
+        if self.is_static or self.is_sparse:
+            return values.clip(low, high)
         before = np.roll(grid.latest(~np.isnan(values)), 1)
         before[grid.starts] = grid.starts
         recent = np.where(before < np.arange(len(values)), values[before], np.nan)
@@ -152,15 +162,24 @@ def fit_column(
             f"--log needs values of 0 or more, but {name} goes down to {values.min():g}."
         )
     shift = float(values.min() == 0) if logged else None
-    never_negative = bool(values.min() >= 0 and (logged or np.mean(values == 0) > 0.01))
     no_scale = Scale(*[np.empty(0)] * len(Scale._fields))
-    column = Number(
-        name, markers, shift, float(values.min()) / 10, never_negative, bool(is_tick), no_scale
-    )
+    column = Number(name, markers, shift, float(values.min()) / 10, bool(is_tick), no_scale)
+    if name not in config.target:
+        column = _with_kind(column, grid, training)
     if name in config.future:
         usual = np.nanquantile(column.measured(grid)[training], [_RARE, 1 - _RARE])
         column = dataclasses.replace(column, usual=usual.tolist())
     return dataclasses.replace(column, scale=fit_scale(column, grid, training, events, config))
+
+
+def _with_kind(column: Number, grid: Grid, training: np.ndarray) -> Number:
+    values = column.measured(grid)[training]
+    least, most = Groups(grid.series[training], len(grid.names)).extremes(values)
+    is_static = len(grid.names) > 1 and np.mean(least < most) < 0.1 < np.mean(
+        least != np.nanmedian(least)
+    )
+    low, high = np.nanquantile(values, [_SPARSE, 1 - _SPARSE])
+    return dataclasses.replace(column, is_static=bool(is_static), is_sparse=bool(low == high))
 
 
 def fit_scale(
@@ -169,6 +188,8 @@ def fit_scale(
     values = column.measured(grid)
     steps = np.flatnonzero(training & ~np.isnan(values))
     values, series = values[steps], Groups(grid.series[steps], len(grid.names))
+    if column.is_static or column.is_sparse:
+        return pooled_scale(values, series.size)
     extremes, (low, high) = series.extremes(values), fences(values, series)
     if column.name in config.future:  # A planned value is meant, however unusual.
         low[:], high[:] = -np.inf, np.inf

@@ -1,6 +1,7 @@
 """The arrays that models read, and the way back from them to the data's units."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from seqjax.data.memory import release_memory
 from seqjax.data.times.clock import Clock
 from seqjax.data.times.reading import Times
 from seqjax.tasks.forecast.config import ForecastConfig
-from seqjax.tasks.forecast.data.calendar import calendar_features
+from seqjax.tasks.forecast.data.calendar import HOLIDAY_INPUTS, calendar_features, holiday_features
 from seqjax.tasks.forecast.data.columns import Category, Column, Number, events_in
 from seqjax.tasks.forecast.data.panel import Grid
 from seqjax.tasks.forecast.data.windows import Geometry, Resident, Window, origins_between
@@ -38,6 +39,8 @@ class Dataset:
     recorded: np.ndarray
     # Whether a target has been zero in training and ever since, as for an item that never sold.
     idle: Bool[np.ndarray, "row target"]
+    # Whether it has not been negative, in training or since.
+    never_negative: Bool[np.ndarray, "row target"]
 
     def rows(self, origins: np.ndarray, steps: np.ndarray) -> Int[np.ndarray, "window step"]:
         """The rows some steps from each origin. A series that is too short repeats its first."""
@@ -45,8 +48,7 @@ class Dataset:
         return np.maximum(origins[:, None] + steps * self.geometry.rate, first)
 
     def windows(self, origins: np.ndarray) -> Window:
-        steps = np.arange(1 - self.geometry.lookback, self.geometry.horizon + 1)
-        return self.geometry.cut(self.resident, self.rows(origins, steps))
+        return self.geometry.cut(self.resident, origins)
 
     def excess(self, origins: np.ndarray) -> Float[np.ndarray, "window 1 target"]:
         """How far each window's median lies beyond the training range, in scaled units.
@@ -75,13 +77,22 @@ class Dataset:
         size = 2 ** int(np.clip(np.log2(2**22 / numbers), 8, 12))
         return [origins[start : start + size] for start in range(0, len(origins), size)]
 
+    def in_blocks(self, work: Callable[[np.ndarray], tuple], origins: np.ndarray) -> tuple:
+        return tuple(map(np.concatenate, zip(*map(work, self.blocks(origins)), strict=True)))
+
     def scored_origins(self, first: np.ndarray, end: np.ndarray) -> np.ndarray:
         measured = ~np.isnan(self.truth).all(axis=1)
         return origins_between(self.geometry, self.starts, first, end, measured)
 
     def training_origins(self, end: np.ndarray) -> np.ndarray:
-        observed = self.resident.observed[:, : len(self.targets)].any(axis=1)
-        return origins_between(self.geometry, self.starts, 0 * end, end, observed)
+        """With padding, a window needs two rows, and its horizon may run past `end`."""
+        observed, geometry = (
+            self.resident.observed[:, : len(self.targets)].any(axis=1),
+            self.geometry,
+        )
+        first = np.full(len(end), 2 * geometry.rate * geometry.padded)
+        end = end + (geometry.reach - geometry.rate) * geometry.padded
+        return origins_between(geometry, self.starts, first, end, observed)
 
     def deviations(self, origins: np.ndarray) -> Float[np.ndarray, "window 1 target"]:
         """The standard deviation of each window's series in its training rows."""
@@ -100,10 +111,13 @@ class Dataset:
         for index, target in enumerate(self.targets):
             values[..., index] += scaled[..., index] * target.scale.spread[series]
             values[..., index] = target.expand(values[..., index])
-        return self.bounded(np.where(self.idle[origins, None], 0, values)) if bound else values
+        return self.bounded(values, origins) if bound else values
 
-    def bounded(self, values: Float[np.ndarray, "... target"]) -> np.ndarray:
-        return np.maximum(values, [0 if t.never_negative else -np.inf for t in self.targets])
+    def bounded(
+        self, values: Float[np.ndarray, "... window step target"], origins: np.ndarray
+    ) -> np.ndarray:
+        floor = np.where(self.never_negative[origins, None], 0, -np.inf)
+        return np.where(self.idle[origins, None], 0, np.maximum(values, floor))
 
 
 def build_dataset(
@@ -115,42 +129,48 @@ def build_dataset(
     values = aligned_empty((size, geometry.past + geometry.known), np.float32)
     observed, foreseen = np.empty((size, geometry.past), bool), np.ones(size, bool)
     units = np.ones((len(grid.names), geometry.past), np.float32)
+    zeros = np.zeros_like(units)
     at, events = 0, events_in(columns, grid, config)
+    if config.holidays:
+        holidays = holiday_features(config.holidays, grid.times, grid.clock)
+        values[:, geometry.past : geometry.past + HOLIDAY_INPUTS] = holidays
     for column in columns:
+        at += HOLIDAY_INPUTS * bool(config.holidays and at == geometry.past)
         block, present = column.encode(grid, events & (column.name in config.target), notes)
         values[:, at : at + block.shape[1]] = block
         if column.name in config.future:
             foreseen &= present
-        else:
+        elif at < geometry.past:
             observed[:, at : at + block.shape[1]] = present[:, None]
             if isinstance(column, Number):
-                units[:, at] = column.scale.unit
+                units[:, at], zeros[:, at] = column.scale.unit, column.zero()
         at += block.shape[1]
         release_memory()
     for index, wave in enumerate(calendar_features(grid.times, cycles)):
-        values[:, at + index] = wave
+        values[:, index - 2 * len(cycles)] = wave
     targets = [column for column in columns[: geometry.targets] if isinstance(column, Number)]
     truth, filled, offsets = np.empty((3, size, geometry.targets))
-    idle = np.empty(truth.shape, bool)
+    idle, never_negative = np.empty((2, *truth.shape), bool)
     for at, target in enumerate(targets):
         truth[:, at], offsets[:, at] = target.measured(grid), target.offset(grid)
         latest = grid.latest(observed[:, at])
         filled[:, at] = np.where(
             observed[latest, at], truth[latest, at], target.expand(offsets[:, at])
         )
-        never = (target.scale.minimum == 0) & (target.scale.maximum == 0)
-        sold = abs(truth[:, at]) > 0
-        idle[:, at] = never[grid.series] & ~sold[grid.latest(sold)]
-    resident = Resident(values, observed, grid.series, units)
+        least, most = target.scale.minimum[grid.series], target.scale.maximum[grid.series]
+        idle[:, at] = (least == 0) & (most == 0) & ~grid.ever(abs(truth[:, at]) > 0)
+        never_negative[:, at] = (least >= 0) & ~grid.ever(truth[:, at] < 0)
+    resident = Resident(values, observed, grid.series, grid.starts.astype(np.int32), units, zeros)
     layout = grid.names, grid.starts, grid.lengths, grid.clock, grid.times
-    by_row = truth, filled, offsets, foreseen, grid.rows >= 0, idle
+    by_row = truth, filled, offsets, foreseen, grid.recorded, idle, never_negative
     return Dataset(config, geometry, resident, targets, *layout, *by_row)
 
 
 def geometry_of(config: ForecastConfig, columns: list[Column], cycles: list[str]) -> Geometry:
-    past = [column for column in columns if column.name not in config.future]
+    others = [column for column in columns if column.name not in config.future]
+    past = [column for column in others if not (isinstance(column, Number) and column.is_static)]
     widths = {c.name: len(c.levels) if isinstance(c, Category) else 1 for c in columns}
-    future = sum(widths[name] for name in config.future)
+    future = sum(widths[name] for name in config.future) + HOLIDAY_INPUTS * bool(config.holidays)
     return Geometry(
         config.lookback,
         config.horizon,
@@ -160,5 +180,6 @@ def geometry_of(config: ForecastConfig, columns: list[Column], cycles: list[str]
         numeric=sum(isinstance(column, Number) for column in past),
         past=sum(widths[column.name] for column in past),
         future=future,
-        known=future + 2 * len(cycles),
+        known=future + len(others) - len(past) + 2 * len(cycles),
+        padded=config.padding,
     )

@@ -3,23 +3,37 @@
 import numpy as np
 import pandas as pd
 
-from seqjax.base.errors import UserError
-from seqjax.data.times.clock import DAY, HOUR, SECOND, Clock
+from seqjax.base.errors import UserError, listing
+from seqjax.data.times.clock import DAY, HOUR, SECOND, WEEK, Clock
 from seqjax.data.times.reading import MINUTE
-from seqjax.tasks.forecast.config import ForecastConfig
+from seqjax.tasks.forecast.config import BASELINES, ForecastConfig
+from seqjax.tasks.forecast.data.dataset import Dataset
 from seqjax.tasks.forecast.data.panel import Grid
+from seqjax.tasks.forecast.data.windows import split_bounds
 
 _RECURRENT_STEPS = 16
 _LONGEST_DEFAULT_HORIZON = 144
+# With a long season the lookback is three of them, or as many as fit in this, but at least one.
+_LONG_LOOKBACK = 700
 
 
-def fill_windows(config: ForecastConfig, grid: Grid, bounds: np.ndarray) -> ForecastConfig:
+def fill_windows(config: ForecastConfig, grid: Grid) -> tuple[ForecastConfig, np.ndarray]:
+    """Also gives the bounds of each series' parts, which depend on the horizon."""
+    rate = config.sampling_rate or _sampling_rate(config.sampling_interval, grid.clock)
+
+    def split(horizon: int) -> np.ndarray:
+        return split_bounds(
+            config.split, grid.lengths, horizon * rate * (config.padding is not False)
+        )
+
+    bounds = split(config.horizon or 0)
     # The typical series is the one that the middle training row belongs to.
     sizes = np.diff(bounds, axis=0)[:, np.argsort(bounds[1], kind="stable")]
     train, valid, test = sizes[:, np.searchsorted(np.cumsum(sizes[0]), sizes[0].sum() / 2)].tolist()
     history = _training_values(config, grid, bounds[1])
     season = config.season or _calendar_season(grid.clock, train) or _measured_season(history)
-    rate = config.sampling_rate or _sampling_rate(config.sampling_interval, grid.clock)
+    config = config.filled(season=season, sampling_rate=rate)
+    config = config.filled(long_season=_long_season(grid.clock, season, history))
     cycle = max(season // rate, 1)
 
     usual = 12 if cycle == 1 else cycle * 2 if cycle < 12 else min(cycle, _LONGEST_DEFAULT_HORIZON)
@@ -28,21 +42,50 @@ def fill_windows(config: ForecastConfig, grid: Grid, bounds: np.ndarray) -> Fore
     room = room if config.split[2].isdigit() else room * 2 // 3
     horizon = config.horizon or max(min(usual, room, train // rate // 4), 1)
 
-    wanted = max(4 * min(cycle, 48), 2 * horizon, 24)
-    lookback = config.lookback or max(min(wanted, (train // rate - horizon) // 3), 1)
-    patch = config.patch or max(lookback // _RECURRENT_STEPS, 1)
-    if config.lookback:
-        patch = config.patch or max(p for p in range(1, patch + 1) if lookback % p == 0)
-    else:
-        lookback = max(lookback // patch, 1) * patch
-    return config.filled(
-        season=season,
-        sampling_rate=rate,
-        horizon=horizon,
-        lookback=lookback,
-        patch=patch,
-        window_scaling=len(grid.names) > 1 or _drifts(history),
+    wanted = max(6 * cycle if cycle <= 12 else 4 * min(cycle, 48), 2 * horizon, 24)
+    if week := config.long_season // rate:
+        wanted = max(wanted, week * int(np.clip(_LONG_LOOKBACK // week, 1, 3)))
+    is_short = train // rate < 5 * ((config.lookback or wanted) + horizon)
+    config = config.filled(horizon=horizon, padding=len(grid.names) > 1 or is_short)
+    most = (
+        int(grid.lengths.max()) // rate - horizon
+        if config.padding
+        else (train // rate - horizon) // 3
     )
+    return _with_lookback(config, max(min(wanted, most), 1), cycle).filled(
+        shortcut=not config.padding, window_scaling=len(grid.names) > 1 or _drifts(history)
+    ), split(horizon)
+
+
+def _with_lookback(config: ForecastConfig, wanted: int, cycle: int) -> ForecastConfig:
+    """A patch is a season if that leaves a fair number of recurrent steps."""
+    lookback = config.lookback or wanted
+    patch = max(lookback // _RECURRENT_STEPS, 1)
+    if lookback >= 5 * cycle and cycle > 1 and lookback // cycle <= 2 * _RECURRENT_STEPS:
+        patch = cycle
+    if config.lookback:
+        return config.filled(patch=max(p for p in range(1, patch + 1) if lookback % p == 0))
+    patch = config.patch or patch
+    return config.filled(lookback=max(lookback // patch, 1) * patch, patch=patch)
+
+
+def fill_scoring(config: ForecastConfig, dataset: Dataset, notes: list[str]) -> ForecastConfig:
+    """MAE is least at the median, which is 0 where most values are. MSE is least at the mean."""
+    rows = dataset.resident.observed[:, : len(dataset.targets)]
+    zeros, counts = (
+        np.add.reduceat(m, dataset.starts, dtype=int) for m in (rows & (dataset.truth == 0), rows)
+    )
+    is_intermittent = np.mean(2 * zeros > counts) >= 0.25
+    if is_intermittent and config.loss is None and config.model not in BASELINES:
+        notes.append(
+            f"{listing(config.target)} is 0 in {zeros.sum() / counts.sum():.0%} of the steps, so "
+            "the forecast is its mean (--loss=mse), not its median."
+        )
+    # Unless all values share a unit, the largest series would decide alone.
+    is_single = zeros.size == 1
+    by_mean = is_intermittent and config.loss in (None, "mse")
+    metrics = ("rmse", "scaled_mse") if by_mean else ("mae", "scaled_mae")
+    return config.filled(loss="mse" if by_mean else "mae", metric=metrics[not is_single])
 
 
 def fill_training(config: ForecastConfig, windows: int) -> ForecastConfig:
@@ -96,6 +139,26 @@ def _calendar_season(clock: Clock, training_steps: int) -> int | None:
     else:
         return None
     return season if season < training_steps else 1
+
+
+def _long_season(clock: Clock, season: int, history: list[np.ndarray]) -> int:
+    """A week of days, if values are more alike a week apart than a day more or less apart."""
+    days = (
+        round(len(clock.open) / season)
+        if clock.open and clock.period * clock.duration == WEEK
+        else 7
+    )
+    is_day = clock.unit == "microsecond" and season * clock.duration > HOUR
+    if not (is_day or clock.unit == "count" and season >= 24) or days < 2:
+        return 0
+    history = [values for values in history if len(values) >= 3 * days * season]
+
+    def change(lag: int) -> float:
+        changes = (np.nanmean(abs(v[lag:] - v[:-lag])) / (np.nanstd(v) or 1) for v in history)
+        return float(np.nansum(list(changes)))
+
+    sooner, week, later = (change((days + more) * season) for more in (-1, 0, 1))
+    return days * season if week < 0.9 * min(sooner, later) else 0
 
 
 def _measured_season(history: list[np.ndarray]) -> int:

@@ -70,7 +70,7 @@ def _rescaled(
     if np.isnan(column.measured(grid)).all():
         raise UserError(f"{grid.table.name} has no numbers in {column.name}, which the run reads.")
     scale = Scale(*(array[index] for array in column.scale))
-    if (index < 0).any():
+    if (index < 0).any() and not (column.is_static or column.is_sparse):
         own = fit_scale(column, grid, grid.before(to_fit), events, config)
         for kept, fresh in zip(scale, own, strict=True):
             kept[index < 0] = fresh[index < 0]

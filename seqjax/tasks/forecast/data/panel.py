@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,13 @@ from seqjax.base.terminal import count
 from seqjax.data.tables.table import Table, merge_spellings, plain_label
 from seqjax.data.times.clock import Clock, infer_clock
 from seqjax.data.times.reading import NO_TIME, Times
+from seqjax.tasks.forecast.config import ForecastConfig, parse_every, parse_fill
 
 # A grid this many times larger than its rows comes from a mistyped time, or the wrong column.
 _MOST_STEPS_A_ROW = 20
+_FOR_A_LOG = (
+    "For a log of events, give --every and --aggregate, as in --every=1D --aggregate=sum --fill=0."
+)
 _DIGITS = re.compile(r"\d+")
 
 
@@ -33,9 +37,18 @@ class Grid:
     series: np.ndarray
     rows: np.ndarray
     times: Times
+    # What each of these columns holds in a step without a row.
+    fills: dict[str, float]
+
+    @property
+    def recorded(self) -> np.ndarray:
+        return (self.rows >= 0) | bool(self.fills)
 
     def numbers(self, column: str, notes: list[str] | None = None) -> np.ndarray:
-        return np.where(self.rows >= 0, self.table.numbers(column, notes)[self.rows], np.nan)
+        absent: Any = np.nan
+        if column in self.fills:
+            absent = np.where(self.before(self.lengths), self.fills[column], np.nan)
+        return np.where(self.rows >= 0, self.table.numbers(column, notes)[self.rows], absent)
 
     def labels(self, column: str) -> tuple[np.ndarray, pd.Index]:
         """Each step's code, or -1, and the texts in their plain spelling."""
@@ -51,6 +64,10 @@ class Grid:
         marks = np.where(present, np.arange(len(present)), 0)
         marks[self.starts] = self.starts
         return np.maximum.accumulate(marks)
+
+    def ever(self, marked: np.ndarray) -> np.ndarray:
+        """For each step, whether it or an earlier one of its series is marked."""
+        return marked[self.latest(marked)]
 
     def position(self, steps: np.ndarray) -> np.ndarray:
         """The steps' numbers from a zero that is the same in every file."""
@@ -70,6 +87,15 @@ class Panel:
     rows: np.ndarray
     steps: np.ndarray
     times: Times
+    fills: dict[str, float] = dataclasses.field(default_factory=dict)
+
+    def filled(self, targets: Sequence[str], value: float, notes: list[str]) -> "Panel":
+        """A step without a row has this value. So each series goes on to where the last ends."""
+        firsts = self.clock.position(self.times.take(np.flatnonzero(self.steps == 0)))
+        lengths = np.round((firsts + self.lengths).max() - firsts).astype(np.int64)
+        absent = int(lengths.sum() - (self.steps < lengths[self.series]).sum())
+        notes += [f"{count(absent, 'step')} without a row filled with {value:g}"] if absent else []
+        return dataclasses.replace(self, lengths=lengths, fills=dict.fromkeys(targets, value))
 
     def grid(self, ahead: int = 0) -> Grid:
         sizes = self.lengths + ahead
@@ -85,20 +111,20 @@ class Panel:
         times = self.clock.advance(self.times.take(entry), steps - anchor)
         series = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         rows = np.where(entries >= 0, self.rows[entry], -1).astype(np.int32)
-        return Grid(self.table, self.clock, self.names, starts, self.lengths, series, rows, times)
+        layout = self.names, starts, self.lengths, series, rows, times
+        return Grid(self.table, self.clock, *layout, self.fills)
 
 
 def arrange(
     table: Table,
     times: Times | None,
-    keys: Sequence[str],
-    targets: Sequence[str],
+    config: ForecastConfig,
     compared: Sequence[str],
     clock: Clock | None,
     notes: list[str],
-    opening_times: bool,
 ) -> Panel:
     """Sorts the rows and gives each its step. Rows of one time must agree in `compared`."""
+    keys, targets, fill = config.series, config.target, parse_fill(config.fill)
     labels = [table.labels(key) for key in keys]
     series, names = _series_of(labels, len(table.frame))
     plain = [merge_spellings(*label) for label in labels]
@@ -129,7 +155,11 @@ def arrange(
     if len(used) < len(names):
         notes.append(f"{len(names) - len(used):,} series without target values left out")
     times, same = times.take(rows), np.diff(series) == 0
-    clock = _agreed(clock, infer_clock(times, same, opening_times), table, int(same.sum()))
+    if config.every:
+        clock = Clock(*parse_every(config.every))
+    else:
+        found = infer_clock(times, same, config.opening_times is not False and np.isnan(fill))
+        clock = _agreed(clock, found, table, int(same.sum()))
     steps = _steps(clock.position(times), series)
 
     crowded = np.append(False, same & (np.diff(steps) == 0))
@@ -144,15 +174,21 @@ def arrange(
         times = times.take(~crowded)
     lengths = np.zeros(len(used), np.int64)
     np.maximum.at(lengths, series, np.where(measured[rows], steps + 1, 1))
-    if lengths.sum() > _MOST_STEPS_A_ROW * len(rows):
+    # An item may sell once a year, but most steps have a sale of some item.
+    is_log = not np.isnan(fill) or config.every
+    steps_to_rows = (lengths.max(), len(np.unique(steps))) if is_log else (lengths.sum(), len(rows))
+    if steps_to_rows[0] > _MOST_STEPS_A_ROW * steps_to_rows[1]:
         gaps = np.diff(steps)
         _refuse(table, rows, int(gaps.argmax()) + 1, f"lie {gaps.max():,} steps apart ({clock})")
     after = int((steps >= lengths[series]).sum())
     if after:
         notes.append(f"{count(after, 'row')} after the last target, where the forecast begins")
+    panel = Panel(table, clock, [names[code] for code in used], lengths, series, rows, steps, times)
+    if not np.isnan(fill):
+        return panel.filled(targets, fill, notes)
     if absent := int(lengths.sum()) - (len(rows) - after):
         notes.append(f"{count(absent, 'step')} without a row")
-    return Panel(table, clock, [names[code] for code in used], lengths, series, rows, steps, times)
+    return panel
 
 
 def _pairs(series: np.ndarray, times: Times) -> int:
@@ -211,7 +247,8 @@ def _without_repeats(
     pair = f"{table.row_number(earlier[at])} and {table.row_number(later[at])}"
     columns = listing((column for column in compared if differ[column][at]), 3)
     raise UserError(
-        f"{table.name}: rows {pair} have the same time ({time}) but differ in {columns}. {advice}"
+        f"{table.name}: rows {pair} have the same time ({time}) but differ in {columns}. {advice} "
+        + _FOR_A_LOG
     )
 
 
@@ -233,7 +270,7 @@ def _on_repeats(
             return f"{as_series} If it is a part of the time, add it to --time."
     return (
         "Each series takes one row for each time. Name the series with --series and all parts of "
-        "the time with --time, or sum the rows of each time first."
+        "the time with --time."
     )
 
 
@@ -267,5 +304,5 @@ def _steps(positions: np.ndarray, series: np.ndarray) -> np.ndarray:
 def _refuse(table: Table, rows: np.ndarray, at: int, fault: str) -> NoReturn:
     raise UserError(
         f"{table.name}: rows {table.row_number(rows[at - 1])} and {table.row_number(rows[at])} "
-        f"{fault}. Correct the times, or give --time=none to take each row as a step."
+        f"{fault}. Correct the times, or give --time=none to take each row as a step. " + _FOR_A_LOG
     )

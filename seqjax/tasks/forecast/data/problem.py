@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,19 +17,28 @@ from seqjax.data.tables.table import Table
 from seqjax.data.times.clock import Clock
 from seqjax.data.times.reading import read_times
 from seqjax.tasks import task
-from seqjax.tasks.forecast.config import BASELINES, ForecastConfig
+from seqjax.tasks.forecast.config import BASELINES, UNIVARIATE, ForecastConfig
 from seqjax.tasks.forecast.data import defaults, roles
 from seqjax.tasks.forecast.data.calendar import cycles_to_learn
 from seqjax.tasks.forecast.data.columns import Column, Number, events_in, fit_column
 from seqjax.tasks.forecast.data.dataset import Dataset, build_dataset
 from seqjax.tasks.forecast.data.fitted import Fitted
 from seqjax.tasks.forecast.data.panel import Grid, Panel, arrange
+from seqjax.tasks.forecast.data.resampling import resampled
 from seqjax.tasks.forecast.data.seen import Seen
 from seqjax.tasks.forecast.data.wide import in_long_form
-from seqjax.tasks.forecast.data.windows import Geometry, origins_between, split_bounds
+from seqjax.tasks.forecast.data.windows import Geometry, origins_between
 from seqjax.training.memory import require_memory_for_network
 
 _PART_NAMES = {"train": "training", "valid": "validation", "test": "test"}
+
+
+class Refit(NamedTuple):
+    """The same data, with every row a training row."""
+
+    dataset: Dataset
+    fitted: Fitted
+    origins: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +47,7 @@ class Problem(task.Problem[ForecastConfig]):
     fitted: Fitted
     bounds: np.ndarray
     origins: dict[str, np.ndarray]
+    refit: Refit | None
 
     @property
     def scored_on(self) -> str:
@@ -49,6 +60,8 @@ class Problem(task.Problem[ForecastConfig]):
             config.time,
             geometry.horizon,
             geometry.rate,
+            *[(config.every, config.aggregate, config.fill)]
+            * bool(config.every or config.fill != "none"),
         )
         # Gaps are ignored here, since `single` loses other windows to them than the rest do.
         starts, every = self.dataset.starts, np.ones(len(self.dataset.truth), bool)
@@ -67,41 +80,26 @@ def read(config: ForecastConfig, data: Data) -> Table:
 def prepare(config: ForecastConfig, table: Table) -> Problem:
     config, table = in_long_form(config, table)
     config, repaired = roles.resolve_roles(config, table), list(table.notes)
+    config = config.filled(fill="0" if config.aggregate == "sum" else "none")
     panel = panel_of(config, table, None, repaired)
-    config = config.filled(opening_times=panel.clock.has_opening_times)
-    bounds = split_bounds(config.split, panel.lengths)
+    config = config.filled(
+        opening_times=panel.clock.has_opening_times, time_format=panel.times.spelling
+    )
     grid = panel.grid()
-    config = defaults.fill_windows(config.filled(time_format=panel.times.spelling), grid, bounds)
+    config, bounds = defaults.fill_windows(config, grid)
     left_out: list[str] = []
     if config.features is None and not config.independent:
         features, left_out = roles.choose_features(config, grid, grid.before(bounds[1]))
         config = config.filled(features=features)
     config = config.filled(features=())
-    sizes = Geometry(config.lookback, config.horizon, config.sampling_rate)
+    sizes = Geometry(config.lookback, config.horizon, config.sampling_rate, padded=config.padding)
     _require_rows(config, table, sizes, bounds)
 
     grid = panel.grid(ahead=sizes.reach)
     del panel
     release_memory()
-    # A series with hardly any training rows is scaled by its first lookback, which is never scored.
-    training = grid.before(np.maximum(bounds[1], np.minimum(sizes.span, grid.lengths)))
-    features = tuple(sorted(config.features, key=lambda name: not table.is_numeric(name)))
-    nowhere = np.zeros(len(training), bool)
-    ahead = [fit_column(name, grid, training, nowhere, config) for name in config.future]
-    events = events_in(ahead, grid, config)
-    late = {name: _first_values(grid, name, training, sizes.span) for name in config.target}
-    columns = [fit_column(n, grid, training | late[n], events, config) for n in config.target]
-    columns += [fit_column(name, grid, training, nowhere, config) for name in features] + ahead
     cycles = cycles_to_learn(grid.clock, int(bounds[1].max())) if config.calendar else []
-    if config.init_from:
-        columns, cycles = _as_in(Fitted.load(Path(config.init_from)), columns)
-    seen = Seen.of(grid, config.target[0], grid.lengths if config.refit else bounds[2])
-    dataset = build_dataset(config, grid, columns, cycles, repaired)
-    for place, (name, first) in enumerate(late.items()):
-        if first.any():
-            dataset.truth[first, place] = np.nan
-            repaired.append(f"{name} starts after the training rows, so its first values scale it")
-
+    dataset, fitted = _fitted_on(bounds[1], bounds[2], config, grid, cycles, repaired)
     origins = {"train": dataset.training_origins(bounds[1])}
     origins |= {
         part: dataset.scored_origins(*bounds[i : i + 2]) for i, part in enumerate(PARTS) if i
@@ -113,10 +111,60 @@ def prepare(config: ForecastConfig, table: Table) -> Problem:
         )
     config = defaults.fill_training(config, len(origins["train"]))
     notes = _account(config, dataset, table.name, left_out, repaired)
-    fitted = Fitted(grid.clock, cycles, grid.names, columns, seen)
+    notes += _unscored(dataset, origins)
+    config = defaults.fill_scoring(config, dataset, notes)
     if config.model not in BASELINES:
         require_memory_for_network(config, 1, config.lookback // config.patch)
-    return Problem(config, {"data": table.digest}, notes, dataset, fitted, bounds, origins)
+    refit = None
+    if config.refit and config.model not in UNIVARIATE:
+        whole, everything = _fitted_on(grid.lengths, grid.lengths, config, grid, cycles, [])
+        whole = dataclasses.replace(whole, config=config)
+        refit = Refit(whole, everything, whole.training_origins(grid.lengths))
+    dataset = dataclasses.replace(dataset, config=config)
+    return Problem(config, {"data": table.digest}, notes, dataset, fitted, bounds, origins, refit)
+
+
+def _fitted_on(
+    ends: np.ndarray,
+    seen: np.ndarray,
+    config: ForecastConfig,
+    grid: Grid,
+    cycles: list[str],
+    notes: list[str],
+) -> tuple[Dataset, Fitted]:
+    """Learns each column from a series' first `ends` steps. Choices rest on its first `seen`."""
+    span = Geometry(config.lookback, config.horizon, config.sampling_rate).span
+    # A series with hardly any training rows is scaled by its first window, which is never scored.
+    training = grid.before(
+        np.maximum(ends, np.minimum(1 if config.padding else span, grid.lengths))
+    )
+    nowhere = np.zeros(len(training), bool)
+    ahead = [fit_column(name, grid, training, nowhere, config) for name in config.future]
+    events = events_in(ahead, grid, config)
+    late = {name: _first_values(grid, name, training, span) for name in config.target}
+    columns = [fit_column(n, grid, training | late[n], events, config) for n in config.target]
+    features = [fit_column(name, grid, training, nowhere, config) for name in config.features]
+    numbers = [column for column in features if isinstance(column, Number)]
+    columns += [number for number in numbers if not number.is_static]
+    columns += [column for column in features if not isinstance(column, Number)]
+    columns += ahead + [number for number in numbers if number.is_static]
+    if config.init_from:
+        columns, cycles = _as_in(Fitted.load(Path(config.init_from)), columns)
+    dataset = build_dataset(config, grid, columns, cycles, notes)
+    dataset.resident.observed[~grid.before(ends)] = False
+    for place, (name, first) in enumerate(late.items()):
+        if first.any():
+            dataset.truth[first, place] = np.nan
+            notes.append(f"{name} starts after the training rows, so its first values scale it")
+    learned = Seen.of(grid, config.target[0], seen)
+    return dataset, Fitted(grid.clock, cycles, grid.names, columns, learned)
+
+
+def _unscored(dataset: Dataset, origins: dict[str, np.ndarray]) -> list[str]:
+    scored = (len(np.unique(dataset.resident.series[origins[part]])) for part in PARTS[1:])
+    valid, test = (len(dataset.names) - number for number in scored)
+    lacking = f"{valid:,} series have no validation window and {test:,} no test window"
+    return [f"For want of rows, {lacking}. All are forecast."] if valid or test else []
 
 
 def _as_in(run: Fitted, columns: list[Column]) -> tuple[list[Column], list[str]]:
@@ -143,14 +191,15 @@ def panel_of(config: ForecastConfig, table: Table, clock: Clock | None, notes: l
         )
         notes += times.notes
         release_memory()
+    if config.every or config.aggregate:
+        table, times = resampled(config, table, times, notes)
     keys = (*(config.time or ()), *config.series)
     compared = [
         c
         for c in table.columns
         if c in config.target or not (c in keys or roles.is_counter(table, c))
     ]
-    opening = config.opening_times is not False
-    return arrange(table, times, config.series, config.target, compared, clock, notes, opening)
+    return arrange(table, times, config, compared, clock, notes)
 
 
 def _require_rows(
@@ -158,9 +207,10 @@ def _require_rows(
 ) -> None:
     lengths = np.diff(bounds, axis=0).max(axis=1)
     horizon = sizes.reach - sizes.rate + 1
-    for part, length, need in zip(
-        PARTS, lengths, (sizes.span + sizes.reach, horizon, horizon), strict=True
-    ):
+    # Padding serves series that are short. It cannot make up for a lookback that none has.
+    is_padded = sizes.padded and sizes.span <= bounds[3].max()
+    training = sizes.reach + (sizes.rate if is_padded else sizes.span)
+    for part, length, need in zip(PARTS, lengths, (training, horizon, horizon), strict=True):
         if length < need:
             flags = (
                 f"--lookback={sizes.lookback} and " * (part == "train")

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_FEW = 8
+
 
 class Scale(NamedTuple):
     """Each array has a row for each series."""
@@ -60,7 +62,19 @@ class Groups(NamedTuple):
         """The standard deviation. A series that stood still takes its level, or the usual one."""
         found = np.sqrt(self.mean(centred**2))
         moved = found > 1e-9 * abs(centre)
+        # A few values may be alike by chance, so they vary at least as others of their size do.
+        is_sure = moved & (self.counts() >= _FEW) & (centre != 0)
+        usual = _usual(found[is_sure] / abs(centre[is_sure]), 0) * abs(centre)
+        found = np.where(self.counts() < _FEW, np.maximum(found, usual), found)
         return np.where(moved, found, np.where(centre != 0, abs(centre), _usual(found[moved], 1)))
+
+
+def pooled_scale(values: np.ndarray, series: int) -> Scale:
+    """The same for all series. However rare its extremes are, they lie within 4 of the centre."""
+    least, most = values.min(), values.max()
+    spread = max(values.std(), (most - least) / 4) or 1
+    numbers = least, most, least, most, spread, values.mean(), 0, 0, [0], spread, 1
+    return Scale(*(np.repeat([number], series, axis=0).astype(float) for number in numbers))
 
 
 def fences(values: np.ndarray, series: Groups) -> tuple[np.ndarray, np.ndarray]:

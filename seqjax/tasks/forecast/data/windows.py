@@ -16,9 +16,13 @@ class Resident(NamedTuple):
     """All series end to end, scaled, with gaps filled from the past."""
 
     values: Float[Any, "row past+known"]
+    # What training may learn from.
     observed: Bool[Any, "row past"]
     series: Int[Any, " row"]
+    starts: Int[Any, " series"]
+    # After scaling: each column's usual step-to-step change, and where its zero lies.
     units: Float[Any, "series past"]
+    zeros: Float[Any, "series past"]
 
 
 class Window(NamedTuple):
@@ -26,12 +30,16 @@ class Window(NamedTuple):
 
     past: Float[Array, "batch lookback past"]
     known: Float[Array, "batch lookback+horizon known"]
+    # False before the series starts. Such rows repeat its first.
+    real: Bool[Array, "batch lookback"]
     unit: Float[Array, "batch past"]
+    zero: Float[Array, "batch past"]
 
     def separated(self) -> "Window":
         """Each column as a window of its own."""
-        known = self.known.repeat(self.past.shape[-1], axis=0)
-        return Window(separate_targets(self.past), known, self.unit.reshape(-1, 1))
+        shared = (part.repeat(self.past.shape[-1], axis=0) for part in (self.known, self.real))
+        scales = (part.reshape(-1, 1) for part in (self.unit, self.zero))
+        return Window(separate_targets(self.past), *shared, *scales)
 
 
 class Answers(NamedTuple):
@@ -47,7 +55,8 @@ class Geometry:
     """The sizes of a window.
 
     Columns stand in this order: targets, other numbers, categories (together, `past`), then
-    columns known in advance and the calendar (together, `known`).
+    holidays and columns known in advance (`future`), numbers that are fixed for a series, and the
+    calendar (together, `known`).
     """
 
     lookback: int
@@ -59,11 +68,17 @@ class Geometry:
     past: int = 1
     future: int = 0
     known: int = 0
+    padded: bool = False
 
     @property
     def span(self) -> int:
         """Rows from the first input to the origin, both included."""
         return (self.lookback - 1) * self.rate + 1
+
+    @property
+    def least_history(self) -> int:
+        """The rows that a window needs."""
+        return 1 if self.padded else self.span
 
     @property
     def reach(self) -> int:
@@ -74,26 +89,35 @@ class Geometry:
         """The steps after the origin that are forecast, counted from 1."""
         return np.arange(self.horizon if self.last_step_only else 1, self.horizon + 1)
 
+    @property
+    def answers(self) -> int:
+        return len(self.steps) * self.targets
+
     def target_rows(self, origins: Any) -> Any:
         return origins[:, None] + self.steps[None] * self.rate
 
     def rows(self, origins: Any) -> Any:
         return origins[:, None] + np.arange(1 - self.lookback, self.horizon + 1)[None] * self.rate
 
-    def cut(self, data: Resident, rows: Any) -> Window:
-        """The windows at `rows`, on the host or on a device, wherever `data` is."""
-        values = data.values.take(rows, axis=0, mode="clip")
-        unit = data.units[data.series[rows[:, self.lookback - 1]]]
-        return Window(values[:, : self.lookback, : self.past], values[..., self.past :], unit)
+    def cut(self, data: Resident, origins: Any) -> Window:
+        """On the host or on a device, wherever `data` is."""
+        rows, series = self.rows(origins), data.series[origins]
+        starts = data.starts[series, None]
+        values = data.values.take(rows.clip(starts), axis=0, mode="clip")
+        past, known = values[:, : self.lookback, : self.past], values[..., self.past :]
+        real = rows[:, : self.lookback] >= starts
+        return Window(past, known, real, data.units[series], data.zeros[series])
 
 
 def gather(data: tuple[Geometry, Resident], origins: Array) -> tuple[Window, Answers]:
     """A training batch, cut on the device. An origin of -1 is padding, and has nothing observed."""
     geometry, resident = data
-    rows = geometry.rows(origins.clip(0))
-    values = resident.values.take(rows, axis=0, mode="clip")[..., : geometry.past]
-    observed = resident.observed.take(rows, axis=0, mode="clip") & (origins >= 0)[:, None, None]
-    return geometry.cut(resident, rows), Answers(values, observed)
+    rows, starts = geometry.rows(origins.clip(0)), resident.starts[resident.series[origins.clip(0)]]
+    inside = rows.clip(starts[:, None])
+    values = resident.values.take(inside, axis=0, mode="clip")[..., : geometry.past]
+    is_real = (origins >= 0)[:, None] & (rows == inside)
+    observed = resident.observed.take(inside, axis=0, mode="clip") & is_real[..., None]
+    return geometry.cut(resident, origins.clip(0)), Answers(values, observed)
 
 
 def separate_targets(array: Any) -> Any:
@@ -101,13 +125,23 @@ def separate_targets(array: Any) -> Any:
     return array.swapaxes(1, 2).reshape(-1, array.shape[1], 1)
 
 
-def split_bounds(split: tuple[str, ...], lengths: np.ndarray) -> Int[np.ndarray, "4 series"]:
-    """Where each series' three parts begin, and where the last ends."""
+def split_bounds(
+    split: tuple[str, ...], lengths: np.ndarray, least: int = 0
+) -> Int[np.ndarray, "4 series"]:
+    """Where each series' three parts begin, and where the last ends.
+
+    A fraction grows to the `least` rows that can be scored. If a series cannot spare them, it has
+    no validation part, and then no test part.
+    """
     parts = parse_split(split)
     given = sum(part or 0 for part in parts)
     if not all(isinstance(part, int | None) for part in parts):
         shares = np.cumsum([0, *(1 - given if part is None else part for part in parts)])
-        return np.floor(np.outer(shares / shares[-1], lengths) + 1e-6).astype(np.int64)
+        bounds = np.floor(np.outer(shares / shares[-1], lengths) + 1e-6).astype(np.int64)
+        for part, size in zip((2, 1), np.diff(bounds, axis=0)[:0:-1], strict=True):
+            start = bounds[part + 1] - np.maximum(size, least)
+            bounds[part] = np.where(start >= 2 * bool(least), start, bounds[part + 1])
+        return bounds
     if None not in parts and given == 100 < lengths.max():
         raise UserError(
             f"--split={spell(split)} counts rows. For percentages, write 0.7,0.15,0.15."
@@ -124,8 +158,8 @@ def origins_between(
     geometry: Geometry, starts: np.ndarray, first: np.ndarray, end: np.ndarray, useful: np.ndarray
 ) -> Int[np.ndarray, " window"]:
     """Origins whose whole horizon is in steps [first, end) of their series, with a `useful`
-    row. The lookback may reach before `first`, but not out of the series."""
-    lowest = np.maximum(first - geometry.rate, geometry.span - 1)
+    row. The lookback may reach before `first`, and with padding out of the series."""
+    lowest = np.maximum(first - geometry.rate, geometry.least_history - 1)
     counts = np.maximum(end - geometry.reach - lowest, 0)
     origins = np.arange(counts.sum()) + np.repeat(
         starts + lowest - np.cumsum(counts) + counts, counts

@@ -1,6 +1,7 @@
 """How a window is shown to a network, and how the network's answer is read."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import jax
@@ -33,13 +34,17 @@ class Framing:
     relative: bool
     changes: bool
     difference: bool
+    padded: bool
     # Whether nothing at a step may depend on a later step of the window.
     causal: bool
 
     def width(self, past: int, known: int) -> int:
         """Inputs in one recurrent step. The calendar comes once a patch, the rest once a row."""
         changes = self.numeric * (self.changes and not self.difference)
-        return self.patch * (past + changes + self.future) + known - self.future
+        sizes = self.numeric * (self.padded and self.window_scaling)
+        return (
+            self.patch * (past + changes + self.future + self.padded) + known - self.future + sizes
+        )
 
     def show(self, window: Window) -> tuple[Float[Array, "batch time input"], Frame]:
         past, known, usual_change = window.past, window.known, window.unit[:, None]
@@ -47,23 +52,42 @@ class Framing:
         centre, unit = jnp.zeros_like(past), jnp.ones_like(past)
         # One-hot columns are left as they are.
         is_number = (jnp.arange(columns) < self.numeric)[None, None]
+        change = jnp.diff(past, axis=1, prepend=past[:, :1])
+        real, sizes = window.real[..., None].astype(past.dtype), []
         if self.window_scaling:
-            mean, variance = self._moments(past)
+            if self.padded:
+                # The usual change of a short series would give away what follows the window.
+                own = jnp.sqrt(self._mean(change**2, real))
+                usual_change = jnp.maximum(own, usual_change / 20)
+            moved = past - past[:, :1]
+            mean = self._mean(moved, real)
+            deviations = (
+                self._mean(moved**2, real) - mean**2
+                if self.causal
+                else self._mean((moved - mean) ** 2, real)
+            )
             # The usual change keeps a flat window's unit sane.
-            centre = jnp.where(is_number, mean, centre)
-            unit = jnp.where(is_number, jnp.sqrt(variance + usual_change**2 / 4), unit)
+            centre = jnp.where(is_number, past[:, :1] + mean, centre)
+            unit = jnp.where(is_number, jnp.sqrt(deviations.clip(0) + usual_change**2 / 4), unit)
+            if self.padded:
+                # Scaling hides whether the window moves by a hundredth of its level or by half.
+                share = unit / (abs(centre - window.zero[:, None]) + unit)
+                sizes = [(1 + jnp.log(share) / 2)[..., : self.numeric]]
         if self.relative and not self.difference:
             centre = jnp.where(is_number, past[:, -1:], centre)
         scaled = (past - centre) / unit
-        change = (jnp.diff(past, axis=1, prepend=past[:, :1]) / usual_change)[..., : self.numeric]
+        change = (change / usual_change)[..., : self.numeric]
         if self.difference:
             parts = [change, scaled[..., self.numeric :]]
         else:
             parts = [scaled, change] if self.changes else [scaled]
         ends = slice(self.patch - 1, lookback, self.patch)
         rows = jnp.concatenate([*parts, known[:, :lookback, : self.future]], axis=-1)
+        if self.padded:
+            rows = jnp.concatenate([rows * real, real], axis=-1)
         patches = rows.reshape(batch, lookback // self.patch, -1)
-        inputs = jnp.concatenate([patches, known[:, ends, self.future :]], axis=-1)
+        once = known[:, ends, self.future :], *(size[:, ends] for size in sizes)
+        inputs = jnp.concatenate([patches, *once], axis=-1)
         level = past if self.from_last or self.difference else centre
         unit = jnp.broadcast_to(usual_change, past.shape) if self.difference else unit
         return inputs, Frame(level[:, ends], unit[:, ends])
@@ -74,9 +98,7 @@ class Framing:
         moves = jnp.cumsum(outputs[..., 0], axis=-2) if self.difference else outputs[..., 0]
         return Forecast(level + unit * moves, unit * (jax.nn.softplus(outputs[..., -1]) + 1e-3))
 
-    def _moments(self, past: Array) -> tuple[Array, Array]:
-        if not self.causal:
-            return past.mean(axis=1, keepdims=True), past.var(axis=1, keepdims=True)
-        moved, counts = past - past[:, :1], jnp.arange(1, past.shape[1] + 1)[None, :, None]
-        mean = jnp.cumsum(moved, axis=1) / counts
-        return past[:, :1] + mean, jnp.maximum(jnp.cumsum(moved**2, axis=1) / counts - mean**2, 0)
+    def _mean(self, values: Array, real: Array) -> Array:
+        """Over the real rows. If causal, over those up to each."""
+        total = jnp.cumsum if self.causal else functools.partial(jnp.sum, keepdims=True)
+        return total(values * real, axis=1) / jnp.maximum(total(real, axis=1), 1)

@@ -1,6 +1,7 @@
 """The forecasting model as the training loop sees it: weights, a loss and a forecast."""
 
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -66,6 +67,9 @@ class NetworkForecaster:
         self.batch_size = max(config.batch_size, fitting)
 
     def __call__(self, dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return dataset.in_blocks(functools.partial(self._block, dataset), origins)
+
+    def _block(self, dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         windows, excess = dataset.windows(origins), dataset.excess(origins)
         windows.past[..., : excess.shape[2]] -= excess  # type: ignore[index]
         point, spread = self.inference(windows, self.batch_size, "forecast")

@@ -31,6 +31,7 @@ class Encoder(nnx.Module):
             config.relative,
             config.changes,
             config.difference,
+            geometry.padded,
             causal=config.strategy == "seq2seq",
         )
         self.steps = geometry.lookback // self.framing.patch
@@ -49,7 +50,10 @@ class Encoder(nnx.Module):
         inputs, frame = self.framing.show(window)
         if self.embedding:
             inputs = jax.nn.relu(self.embedding(inputs))
-        return self.network(inputs), frame
+        if not self.framing.padded or isinstance(self.network, Flat | CausalConvolution):
+            return self.network(inputs), frame
+        patch = self.framing.patch
+        return self.network(inputs, mask=window.real[:, patch - 1 :: patch]), frame
 
 
 class Head(nnx.Module):

@@ -11,11 +11,13 @@ from jaxtyping import Array, Float
 from seqjax.base.errors import UserError
 from seqjax.layers.dropout import uniform
 from seqjax.layers.network import OwnNetwork, make_network
+from seqjax.layers.recurrent import Encoded
 from seqjax.layers.variables import Hyperparameter
 from seqjax.tasks.forecast.config import ForecastConfig
 from seqjax.tasks.forecast.data.windows import Answers, Geometry, Window
 from seqjax.tasks.forecast.networks.framing import Forecast, Frame
 from seqjax.tasks.forecast.networks.network import Encoder, Head, Shortcut
+from seqjax.tasks.forecast.networks.profiles import Profiles
 
 
 def at(tree: Any, *index: Any) -> Any:
@@ -31,9 +33,13 @@ class Direct(nnx.Module):
         self.encoder = Encoder(config, geometry, rngs)
         shape = (*self.given_at_once(), 2 if config.quantiles else 1)
         self.head = Head(self.head_inputs(config), shape, geometry.future, rngs)
-        steps = geometry.horizon if config.strategy == "encoder_decoder" else shape[0]
+        ahead = geometry.steps[: 1 if config.strategy == "recursive" else None]
         from_last = config.from_last or config.difference or config.relative
-        self.shortcut = Shortcut(geometry.lookback, steps, from_last) if config.shortcut else None
+        self.shortcut = (
+            Shortcut(geometry.lookback, len(ahead), from_last) if config.shortcut else None
+        )
+        sizes = self.encoder.network.width, ahead, shape[1]
+        self.profiles = Profiles(config, geometry, *sizes, rngs) if config.profiles else None
 
     def given_at_once(self) -> tuple[int, int]:
         """The steps and columns that come from one state."""
@@ -60,17 +66,35 @@ class Direct(nnx.Module):
         given = self.encoder.framing.read(
             self.head(encoded.last, window.known[:, rows]), at(frame, -1)
         )
-        return given._replace(
-            point=given.point + self._linear(window, at(frame, slice(-1, None)))[:, 0]
-        )
+        return given._replace(point=given.point + self._added_at_end(window, encoded, frame, rows))
 
-    def _linear(self, window: Window, frame: Frame) -> Float[Array, "batch origin step column"]:
-        """What the shortcut adds at the window's last recurrent steps, those that `frame` has."""
-        (batch, count, _), (_, columns, _) = frame.level.shape, self.head.shape
-        if not self.shortcut:
-            return jnp.zeros((batch, count, 1, columns))
-        origins = self._origins()[-count:]
-        return self.shortcut(window.past[..., :columns], frame.level[..., :columns], origins)
+    def _added_at_end(self, window: Window, encoded: Encoded, frame: Frame, rows: slice) -> Array:
+        states, known = encoded.last[:, None], window.known[:, None, rows]
+        return self._added(window, states, known, at(frame, slice(-1, None)))[:, 0]
+
+    def _added(
+        self,
+        window: Window,
+        states: Float[Array, "batch origin width"],
+        known: Float[Array, "batch origin step known"],
+        frame: Frame,
+    ) -> Float[Array, "batch origin step column"]:
+        """What the shortcut and the profiles add, at the window's last recurrent steps."""
+        (batch, count, steps, _), (_, columns, _) = known.shape, self.head.shape
+        origins, added = self._origins()[-count:], jnp.zeros((batch, count, steps, columns))
+        if self.shortcut:
+            added += self.shortcut(window.past[..., :columns], frame.level[..., :columns], origins)
+        if self.profiles:
+            past, real = window.past[:, None], window.real[:, None]
+            if count > 1:
+                rows = np.array(origins)[:, None] + np.arange(-self.geometry.lookback, 0)
+                past = window.past[:, rows.clip(0)]
+                real = window.real[:, rows.clip(0)] & (rows >= 0)[None]
+            each = jax.tree.map(
+                lambda a: jax.lax.collapse(a, 0, 2), (states, past, real, known, frame)
+            )
+            added += self.profiles(*each).reshape(added.shape)
+        return added
 
     def _origins(self) -> range:
         """The rows that have been read after each recurrent step."""
@@ -86,10 +110,16 @@ class Recursive(Direct):
 
     def forecast(self, window: Window) -> Forecast:
         lookback = self.geometry.lookback
+        real = jnp.pad(window.real, ((0, 0), (0, self.geometry.horizon)), constant_values=True)
 
         def slide(past: Array, step: Array) -> tuple[Array, Forecast]:
             known = jax.lax.dynamic_slice_in_dim(window.known, step, lookback + 1, axis=1)
-            ahead = self._from_last_state(Window(past, known, window.unit), slice(-1, None))
+            shown = window._replace(
+                past=past,
+                known=known,
+                real=jax.lax.dynamic_slice_in_dim(real, step, lookback, axis=1),
+            )
+            ahead = self._from_last_state(shown, slice(-1, None))
             past = jnp.concatenate([past[:, 1:], ahead.point], axis=1)
             return past, at(ahead, 0, slice(self.geometry.targets))
 
@@ -117,10 +147,12 @@ class Seq2Seq(Direct):
                 [array[:, first : first + geometry.horizon] for first in self._origins()], axis=1
             )
 
-        outputs = self.head(encoded.outputs, horizons(window.known[..., : geometry.future]))
-        wanted = jax.tree.map(horizons, at(answers, ..., slice(geometry.targets)))
-        given = self.encoder.framing.read(outputs, frame)
-        return given._replace(point=given.point + self._linear(window, frame)), wanted
+        known = horizons(window.known)
+        given = self.encoder.framing.read(self.head(encoded.outputs, known), frame)
+        point = given.point + self._added(window, encoded.outputs, known, frame)
+        values, observed = jax.tree.map(horizons, at(answers, ..., slice(geometry.targets)))
+        has_begun = window.real[:, np.array(self._origins()) - 1, None, None]
+        return given._replace(point=point), Answers(values, observed & has_begun)
 
 
 class EncoderDecoder(Direct):
@@ -184,8 +216,7 @@ class EncoderDecoder(Direct):
         ]
         states = [jax.tree.map(lambda *both: sum(both) / directions, *layer) for layer in layers]
         last_patch = window.past[:, -framing.patch :, : geometry.targets]
-        linear = self._linear(window, at(frames, slice(-1, None)))[:, 0]
-        linear = jnp.broadcast_to(linear, (batch, geometry.horizon, geometry.targets))
+        linear = self._added_at_end(window, encoded, frames, self._horizon())
         inputs = jnp.arange(steps), *jax.tree.map(patches, (window.known, linear, answers))
         _, given = jax.lax.scan(step, (states, last_patch), inputs)
         joined = jax.tree.map(lambda a: a.reshape(batch, -1, geometry.targets), _batch_first(given))

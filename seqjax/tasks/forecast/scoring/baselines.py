@@ -1,6 +1,7 @@
 """The forecasts that a network has to beat."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from jaxtyping import Float
 from seqjax.base.files import replacing
 from seqjax.tasks.forecast.data.dataset import Dataset
 from seqjax.tasks.forecast.data.windows import separate_targets, thinned
+from seqjax.tasks.forecast.scoring.smoothing import ets, theta
 
 # For some origins: the forecast in the data's units, and the size that its error may have.
 Forecaster = Callable[[Dataset, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -19,19 +21,24 @@ _PENALTIES = 10.0 ** np.arange(-5, 3)
 _MOST_INPUTS, _MOST_AHEAD, _MOST_EXAMPLES, _MOST_ANSWERS = 800, 1600, 20_000, 2**25
 
 
+def all_baselines(ridge: "Ridge") -> dict[str, Forecaster]:
+    simple = {"last_value": last_value, "seasonal_naive": seasonal_naive}
+    return simple | {"ets": ets, "theta": theta, "ridge": ridge}
+
+
 def last_value(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     steps = len(dataset.geometry.steps)
     return dataset.filled[origins, None].repeat(steps, axis=1), dataset.deviations(origins)
 
 
 def seasonal_naive(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The latest value from the same point of a season; without one, the last value."""
+    """The latest value from the same point of the longest season that the series has had."""
     ahead = dataset.geometry.steps * dataset.geometry.rate
-    rows = origins[:, None] - -ahead % (dataset.config.season)
-    first = dataset.starts[dataset.resident.series[origins], None]
-    return dataset.filled[np.where(rows < first, origins[:, None], rows)], dataset.deviations(
-        origins
-    )
+    first, rows = dataset.starts[dataset.resident.series[origins], None], origins[:, None]
+    for season in (dataset.config.season, dataset.config.longest_season):
+        earlier = origins[:, None] - -ahead % season
+        rows = np.where(earlier < first, rows, earlier)
+    return dataset.filled[rows], dataset.deviations(origins)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +51,9 @@ class Ridge:
     effects: Float[np.ndarray, "future target"]
 
     def __call__(self, dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return dataset.in_blocks(functools.partial(self._block, dataset), origins)
+
+    def _block(self, dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inputs, last = _design(dataset, origins, self.effects)
         steps = len(dataset.geometry.steps)
         scaled = last + (inputs @ self.weights).reshape(len(inputs), steps, -1)
@@ -55,10 +65,11 @@ class Ridge:
     def fit(cls, dataset: Dataset, train: np.ndarray, valid: np.ndarray | float) -> "Ridge":
         """`valid` is the origins on which to choose the penalty, or the penalty itself."""
         copies = dataset.geometry.targets if dataset.config.independent else 1
-        answers = len(dataset.geometry.steps) * dataset.geometry.targets
-        most = min(_MOST_EXAMPLES // copies, _MOST_ANSWERS // answers) + 1
+        most = min(_MOST_EXAMPLES // copies, _MOST_ANSWERS // dataset.geometry.answers) + 1
         effects = _shared_effects(dataset, thinned(train, _MOST_EXAMPLES))
-        inputs, changes, observed = _examples(dataset, thinned(train, most), effects)
+        inputs, changes, observed = _examples(
+            dataset, thinned(train, most), effects, dataset.resident.observed
+        )
         # Blocks summed in float64 keep the speed of float32 without its rounding.
         blocks = np.array_split(inputs, len(inputs) // 2048 + 1)
         gram = sum((block.T @ block).astype(np.float64) for block in blocks)
@@ -77,7 +88,10 @@ class Ridge:
         if isinstance(valid, float):
             return cls(solve(moments, valid), valid, effects)
         inputs, changes, observed = _examples(
-            dataset, thinned(valid, min(4096 // copies + 1, most)), effects
+            dataset,
+            thinned(valid, min(4096 // copies + 1, most)),
+            effects,
+            ~np.isnan(dataset.truth),
         )
         fits = [cls(solve(moments, penalty), float(penalty), effects) for penalty in _PENALTIES]
         return min(fits, key=lambda fit: abs(inputs @ fit.weights - changes)[observed].sum())
@@ -143,12 +157,11 @@ def _design(
 
 
 def _examples(
-    dataset: Dataset, origins: np.ndarray, effects: np.ndarray
+    dataset: Dataset, origins: np.ndarray, effects: np.ndarray, usable: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    designs = (_design(dataset, block, effects) for block in dataset.blocks(origins))
-    inputs, last = map(np.concatenate, zip(*designs, strict=True))
+    inputs, last = dataset.in_blocks(lambda block: _design(dataset, block, effects), origins)
     rows, targets = dataset.geometry.target_rows(origins), dataset.geometry.targets
-    values, observed = (array[rows, :targets] for array in dataset.resident[:2])
+    values, observed = (array[rows, :targets] for array in (dataset.resident.values, usable))
     if dataset.config.independent:
         values, observed = separate_targets(values), separate_targets(observed)
     changes = np.where(observed, values - last, 0)

@@ -15,11 +15,10 @@ Multiples = Float[np.ndarray, "quantile step target"]
 
 
 def calibrate(forecaster: Forecaster, dataset: Dataset, origins: np.ndarray) -> Multiples:
-    misses = []
-    for block in dataset.blocks(thinned(origins, 16_384)):
-        point, spread = forecaster(dataset, block)
-        misses.append((dataset.truth[dataset.geometry.target_rows(block)] - point) / spread)
-    errors = np.ma.masked_invalid(np.concatenate(misses))
+    origins = thinned(origins, min(16_384, 2**23 // dataset.geometry.answers + 1))
+    point, spread = forecaster(dataset, origins)
+    truth = dataset.truth[dataset.geometry.target_rows(origins)]
+    errors = np.ma.masked_invalid((truth - point) / spread)
     # Each step has its own width, but all share one shape: a small file has few windows a step.
     widths = np.ma.filled(abs(errors).mean(axis=0), abs(errors).mean()).clip(1e-12)
     pooled = [target.compressed() for target in (errors / widths).transpose(2, 0, 1)]
@@ -28,6 +27,10 @@ def calibrate(forecaster: Forecaster, dataset: Dataset, origins: np.ndarray) -> 
 
 
 def quantiles_of(
-    dataset: Dataset, point: np.ndarray, spread: np.ndarray, multiples: Multiples
+    dataset: Dataset,
+    origins: np.ndarray,
+    point: np.ndarray,
+    spread: np.ndarray,
+    multiples: Multiples,
 ) -> Float[np.ndarray, "quantile window step target"]:
-    return dataset.bounded(point + spread * multiples[:, None])
+    return dataset.bounded(point + spread * multiples[:, None], origins)

@@ -22,7 +22,7 @@ def future_table(
 ) -> pd.DataFrame:
     """The steps after the end of each series, as far as the columns known in advance go."""
     origins, geometry = dataset.starts + dataset.lengths - 1, dataset.geometry
-    short = dataset.lengths < geometry.span
+    short = dataset.lengths < geometry.least_history
     if short.all():
         raise UserError(
             f"A forecast needs the last {geometry.span:,} steps, but there are only "
@@ -93,15 +93,14 @@ def _table(
     forecaster: Forecaster, dataset: Dataset, origins: np.ndarray, multiples: Multiples | None
 ) -> pd.DataFrame:
     config, rows = dataset.config, dataset.geometry.target_rows(origins).ravel()
-    given = [forecaster(dataset, block) for block in dataset.blocks(origins)]
-    point, spread = map(np.concatenate, zip(*given, strict=True))
+    point, spread = forecaster(dataset, origins)
     names = np.array(dataset.names, object)[dataset.resident.series[rows]]
     table = pd.DataFrame(names, columns=list(config.series))
     time = config.time[0] if config.time and len(config.time) == 1 else "time"
     values = {target: point[..., i].ravel() for i, target in enumerate(config.target)}
     table[_unused(time, [*table, *values])] = dataset.times_at(rows)
     if multiples is not None:
-        quantiles = quantiles_of(dataset, point, spread, multiples)
+        quantiles = quantiles_of(dataset, origins, point, spread, multiples)
         for i, target in enumerate(config.target):
             for level, quantile in zip(config.quantiles, quantiles, strict=True):
                 values[f"{target}_q{level:g}"] = quantile[..., i].ravel()

@@ -1,18 +1,57 @@
 """Scores of forecasts. Every measured target value of every window counts once."""
 
 import collections
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from seqjax.tasks.forecast.data.dataset import Dataset
 from seqjax.tasks.forecast.scoring.baselines import Forecaster
 from seqjax.tasks.forecast.scoring.intervals import Multiples, quantiles_of
 
+_VALUES_A_BLOCK = 2**21
 
-def deciding_score(dataset: Dataset) -> str:
-    """MAE where all values share a unit; otherwise the largest series would decide alone."""
-    return "mae" if len(dataset.targets) == len(dataset.names) == 1 else "scaled_mae"
+
+class Truth(NamedTuple):
+    """What forecasts from some origins are set against. All is 0 where nothing was measured."""
+
+    values: np.ndarray
+    measured: np.ndarray
+    # One over the series' standard deviation, and over its seasonal naive error if it has one.
+    per_deviation: np.ndarray
+    per_naive: np.ndarray
+
+    @classmethod
+    def at(cls, dataset: Dataset, origins: np.ndarray, seasonal: np.ndarray) -> "Truth":
+        values = dataset.truth[dataset.geometry.target_rows(origins)]
+        per_naive = np.nan_to_num(1 / seasonal[dataset.resident.series[origins], None])
+        return cls(
+            np.nan_to_num(values), ~np.isnan(values), 1 / dataset.deviations(origins), per_naive
+        )
+
+    def error(self, point: np.ndarray) -> np.ndarray:
+        # A forecast that is NaN makes its score NaN: only a missing truth is passed over.
+        return np.where(self.measured, point - self.values, 0)
+
+
+def _smape(error: np.ndarray, truth: Truth) -> tuple:
+    size = abs(truth.values + error) + abs(truth.values)
+    return 200 * abs(error) / np.where(size > 0, size, 1), truth.measured
+
+
+# Each score is a sum of terms over a sum of weights. rmse is the root of that.
+TERMS: dict[str, Callable[[np.ndarray, Truth], tuple]] = {
+    "mae": lambda error, t: (abs(error), t.measured),
+    "rmse": lambda error, t: (error**2, t.measured),
+    "smape": _smape,
+    "mase": lambda error, t: (abs(error) * t.per_naive, t.measured & (t.per_naive > 0)),
+    "wape": lambda error, t: (abs(error), abs(t.values)),
+    "bias": lambda error, t: (error, abs(t.values)),
+    "scaled_mae": lambda error, t: (abs(error) * t.per_deviation, t.measured),
+    "scaled_mse": lambda error, t: ((error * t.per_deviation) ** 2, t.measured),
+}
 
 
 def seasonal_errors(dataset: Dataset, ends: np.ndarray) -> np.ndarray:
@@ -37,55 +76,58 @@ def score(
     origins: np.ndarray,
     seasonal: np.ndarray,
     multiples: Multiples | None = None,
-) -> dict[str, Any]:
-    sums: dict[str, Any] = collections.defaultdict(float)
-    for block in dataset.blocks(origins):
-        point, spread = forecaster(dataset, block)
-        truth = dataset.truth[dataset.geometry.target_rows(block)]
-        measured = ~np.isnan(truth)
-        # A forecast that is NaN makes its score NaN: only a missing truth is passed over.
-        error = np.where(measured, abs(point - truth), 0)
-        scaled, naive = (
-            error / dataset.deviations(block),
-            seasonal[dataset.resident.series[block], None],
-        )
-        size = abs(point) + abs(truth)
-        terms = {
-            "count": measured,
-            "mae": error,
-            "mse": error**2,
-            "smape": 200 * error / np.where(size > 0, size, 1),
-            "mase": error * np.nan_to_num(1 / naive),
-            "mase_count": measured & ~np.isnan(naive),
-            "scaled_mae": scaled,
-            "scaled_mse": scaled**2,
-        }
+    names: Iterable[str] = TERMS,
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The scores, and a table of them with a row for each series and target that was scored."""
+    by_step: dict[str, Any] = collections.defaultdict(float)
+    by_series: dict[str, np.ndarray] = collections.defaultdict(
+        lambda: np.zeros((2, len(dataset.names), len(dataset.targets)))
+    )
+    for block in np.array_split(
+        origins, len(origins) * dataset.geometry.answers // _VALUES_A_BLOCK + 1
+    ):
+        truth, (point, spread) = Truth.at(dataset, block, seasonal), forecaster(dataset, block)
+        error = truth.error(point)
+        terms = {name: TERMS[name](error, truth) for name in names if name in TERMS}
         if multiples is not None:
-            low, high = quantiles_of(dataset, point, spread, multiples[[0, -1]])
-            terms["coverage"] = (truth <= high) & ((truth >= low) | (len(multiples) == 1))
-        for name, term in terms.items():
-            sums[name] += term.sum(axis=0)
-    return _means(sums, dataset) | {"windows": len(origins)}
+            quantiles = quantiles_of(dataset, block, point, spread, multiples)
+            terms |= _of_quantiles(quantiles, dataset.config.quantiles, truth)
+        series, firsts = np.unique(dataset.resident.series[block], return_index=True)
+        for name, pair in terms.items():
+            sums = [np.add.reduceat(part, firsts, dtype=float) for part in pair]
+            by_step[name] += np.sum(sums, axis=1)
+            by_series[name][:, series] += np.sum(sums, axis=2)
 
+    def mean(name: str, axis: int | None = None) -> Any:
+        return _ratio(name, *(part.sum(axis) for part in by_step[name])).tolist()
 
-def _means(sums: dict[str, np.ndarray], dataset: Dataset) -> dict[str, Any]:
-    def mean(name: str, axis: int | None = None, over: str = "count") -> Any:
-        with np.errstate(invalid="ignore"):
-            return (sums[name].sum(axis) / sums[over].sum(axis)).tolist()
-
-    scores = {
-        "mae": mean("mae"),
-        "rmse": mean("mse") ** 0.5,
-        "smape": mean("smape"),
-        "mase": mean("mase", over="mase_count"),
-        "scaled_mae": mean("scaled_mae"),
-        "scaled_mse": mean("scaled_mse"),
-    }
-    if "coverage" in sums:
-        scores["coverage"] = mean("coverage")
-    for name in dict.fromkeys(["mae", deciding_score(dataset)]):
-        scores[f"last_step_{name}"] = mean(name, 1)[-1]
-        scores[f"{name}_by_step"] = mean(name, 1)
-    if len(dataset.targets) > 1:
+    scores = {name: mean(name) for name in by_step}
+    for name in [
+        name for name in by_step if name in ("mae", dataset.config.metric, _scaled(dataset))
+    ]:
+        scores |= {f"last_step_{name}": mean(name, 1)[-1], f"{name}_by_step": mean(name, 1)}
+    if len(dataset.targets) > 1 and "mae" in by_step:
         scores["mae_by_target"] = dict(zip(dataset.config.target, mean("mae", 0), strict=True))
-    return scores
+    table = pd.DataFrame({name: _ratio(name, *sums).ravel() for name, sums in by_series.items()})
+    return scores | {"windows": len(origins)}, table.dropna(how="all")
+
+
+def _scaled(dataset: Dataset) -> str:
+    return "scaled_mae" if len(dataset.targets) * len(dataset.names) > 1 else "mae"
+
+
+def _of_quantiles(quantiles: np.ndarray, levels: tuple[float, ...], truth: Truth) -> dict:
+    misses = (truth.error(quantile) for quantile in quantiles)
+    losses = (np.maximum(-q * miss, (1 - q) * miss) for q, miss in zip(levels, misses, strict=True))
+    is_covered = (truth.values <= quantiles[-1]) & (
+        (truth.values >= quantiles[0]) | (len(levels) == 1)
+    )
+    return {
+        "pinball": (sum(losses) / len(levels), truth.measured),
+        "coverage": (is_covered & truth.measured, truth.measured),
+    }
+
+
+def _ratio(name: str, total: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    ratio = total / np.where(weight > 0, weight, np.nan)
+    return np.sqrt(ratio) if name == "rmse" else ratio

@@ -3,16 +3,18 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from seqjax.base.terminal import note
+from seqjax.report.outcome import HELD_OUT
 from seqjax.report.plots import Chart, Figure, Line
-from seqjax.tasks.forecast.config import OptionsConfig, TransformsConfig
+from seqjax.report.tables import number
+from seqjax.tasks.forecast.config import ForecastConfig, OptionsConfig, TransformsConfig
 from seqjax.tasks.forecast.data.dataset import Dataset
 from seqjax.tasks.forecast.data.problem import Problem
 from seqjax.tasks.forecast.networks.model import Model
 from seqjax.tasks.forecast.scoring.baselines import Forecaster
 from seqjax.tasks.forecast.scoring.intervals import Multiples, quantiles_of
-from seqjax.tasks.forecast.scoring.scores import deciding_score
 from seqjax.training.weights import count_parameters
 
 _SWITCHES = [
@@ -25,7 +27,7 @@ _SWITCHES = [
 def announce(problem: Problem, model: Model) -> int:
     """Says what is about to be trained, and returns the number of parameters."""
     config, encoder = problem.config, model.strategy.encoder
-    parameters = count_parameters(model)
+    parameters = count_parameters(model) * config.ensemble
     train, valid, test = (len(origins) for origins in problem.origins.values())
     note(
         f"Windows: {config.lookback} steps in, {config.horizon} ahead; {train:,} to train, "
@@ -33,16 +35,38 @@ def announce(problem: Problem, model: Model) -> int:
     )
     off = {*config.unused(), *["calendar"] * (not problem.fitted.cycles)}
     options = [name for name in _SWITCHES if getattr(config, name) and name not in off]
+    options += ["padding"] if config.padding else []
     options += [f"patch={config.patch}"] * (config.patch != 1)
     options += [f"embedding={config.embedding}"] * bool(config.embedding)
     options += [f"average={config.average}"] * bool(config.average)
     note(f"Options: {', '.join(options) or 'none'}. Loss: {config.loss}.")
     shape = config.batch_size * model.copies, encoder.steps, encoder.inputs
+    members = f"{config.ensemble} x " if config.ensemble > 1 else ""
     note(
-        f"Model: {config.model} {config.hidden}, {config.strategy}; input shape {shape}; "
-        f"{parameters:,} parameters."
+        f"Model: {members}{config.model} {config.hidden}, {config.strategy}; input shape "
+        f"{shape}; {parameters:,} parameters."
     )
     return parameters
+
+
+def on_combination(config: ForecastConfig, weights: dict[str, float], alone: dict) -> str:
+    names = [config.model if name == "network" else name for name in weights]
+    shares = ", ".join(f"{w:.0%} {name}" for name, w in zip(names, weights.values(), strict=True))
+    valid, test = (number(alone[part][config.metric]) for part in HELD_OUT)
+    return (
+        f"The combination is {shares}, as chosen on validation data. Alone (--nocombine), "
+        f"{config.model} has {config.metric} {valid} on that, and {test} on test data."
+    )
+
+
+def series_table(dataset: Dataset, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """`tables` has each model's scores by series and target."""
+    config, scores = dataset.config, pd.concat(tables, names=["model", "row"]).reset_index()
+    scores = scores.sort_values("row", kind="stable", ignore_index=True)
+    series, targets = np.divmod(scores.pop("row").to_numpy(), len(config.target))
+    names = pd.DataFrame(np.array(dataset.names, object)[series], columns=list(config.series))
+    scores.insert(0, "target", np.array(config.target)[targets])
+    return names.join(scores, rsuffix="_")
 
 
 def figures_on_test(
@@ -50,7 +74,7 @@ def figures_on_test(
 ) -> list[Figure]:
     """`scores` are for the model and each baseline."""
     dataset, test = problem.dataset, problem.origins["test"]
-    name, steps = deciding_score(dataset), dataset.geometry.steps
+    name, steps = str(problem.config.metric), dataset.geometry.steps
     errors = [Line(label, steps, s[f"{name}_by_step"]) for label, s in scores.items()]
     origins = np.unique(test[np.linspace(0, len(test) - 1, 4).astype(int)])
     return [
@@ -73,7 +97,11 @@ def _charts(
     dataset: Dataset, forecaster: Forecaster, multiples: Multiples | None, origins: np.ndarray
 ) -> list[Chart]:
     geometry, (point, spread) = dataset.geometry, forecaster(dataset, origins)
-    bands = None if multiples is None else quantiles_of(dataset, point, spread, multiples[[0, -1]])
+    bands = (
+        None
+        if multiples is None
+        else quantiles_of(dataset, origins, point, spread, multiples[[0, -1]])
+    )
     back = min(geometry.lookback, max(3 * geometry.horizon, 24))
     shown, charts = np.arange(1 - back, geometry.horizon + 1), []
     truth, times = dataset.truth[dataset.rows(origins, shown)], dataset.times_at(origins)
