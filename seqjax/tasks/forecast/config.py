@@ -107,10 +107,10 @@ class OptionsConfig(Settings):
     from_last: bool = setting(True, "Predict the change from the last value.")
     relative: bool = setting(False, "Show each column relative to its last value in the window.")
     changes: bool = setting(True, "Add each column's step-to-step change as an input.")
-    shortcut: bool = auto("Add a linear map from each target's own past. On without --padding.")
+    shortcut: bool = setting(True, "Add a linear map from each target's own past to its forecast.")
     profiles: bool = setting(True, "Let the network mix in the last seasons' shapes and the trend.")
     window_scaling: bool = auto(
-        "Scale each window by its own mean and spread. On for many series, or if the level drifts.",
+        "Scale each window by its own mean and spread. On for many or short series, or on a drift.",
     )
     patch: int = auto("Rows in one recurrent step. 1 turns it off.", at_least=1)
     embedding: int = setting(
@@ -137,8 +137,8 @@ class StrategyConfig(Settings):
         0.0, "encoder_decoder: share of training steps fed the true value.", at_least=0, at_most=1
     )
     loss: str = auto(
-        "The training loss: mae, or mse where the target is mostly zero.",
-        choices=("mae", "mse", "huber"),
+        "The training loss: mae, or weighted_mse where the target is mostly zero.",
+        choices=("mae", "mse", "weighted_mse", "huber"),
     )
     quantiles: tuple[float, ...] = setting(
         (), "Quantiles to forecast too, such as 0.1,0.5,0.9.", above=0, below=1
@@ -167,6 +167,9 @@ class ForecastConfig(
         "beijing", "A table (CSV, Parquet, JSON Lines, Excel), or beijing, jena, etth1."
     )
     model: str = setting("gru", f"{', '.join(MODELS)}, or your own as FILE.py:NAME.")
+    hidden: int = auto(
+        "Units in a layer; 32, or 64 from 100,000 training windows.", at_least=1, at_most=16_384
+    )
 
     def check(self) -> None:
         super().check()

@@ -15,7 +15,7 @@ from seqjax.tasks.forecast.networks.model import Model, NetworkForecaster
 from seqjax.tasks.forecast.scoring.baselines import Forecaster, Ridge, all_baselines
 from seqjax.tasks.forecast.scoring.combination import Mean
 from seqjax.tasks.forecast.scoring.intervals import calibrate
-from seqjax.tasks.forecast.scoring.scores import score
+from seqjax.tasks.forecast.scoring.scores import relative_noise, score
 from seqjax.training.batches import shuffled
 from seqjax.training.checkpoints import Progress
 from seqjax.training.loop import start_from_run, train_model
@@ -55,7 +55,7 @@ def fit_networks(
 def refit(
     problem: Problem, whole: Refit, penalty: float, ends: list[Progress], folder: Path
 ) -> dict[str, Forecaster]:
-    """Every forecaster anew, each network for as many epochs as validation chose."""
+    """Every forecaster anew, each network up to the last epoch that validated near the best."""
     config, (dataset, fitted, origins) = problem.config, whole
     folder.mkdir(exist_ok=True)
     fitted.save(folder)
@@ -64,13 +64,14 @@ def refit(
     # With nothing left to validate on, a plateau cannot be seen.
     schedule = "cosine" if config.schedule == "plateau" else config.schedule
     changes = {"steps_per_epoch": steps, "schedule": schedule, "warmup_steps": None}
-    networks = []
+    networks, noise = [], relative_noise(problem.dataset, problem.origins["valid"])
     with in_background(Ridge.fit, dataset, origins, penalty) as fitting:
         for member, end in enumerate(ends):
-            again = config.replaced(changes | {"epochs": end.best_epoch})
-            again = again.sized_for(len(origins), config.batch_size, steps * end.best_epoch)
+            scores = np.array([row[f"valid_{config.metric}"] for row in end.history])
+            epochs = int(np.flatnonzero(scores <= scores.min() * (1 + noise / 2))[-1]) + 1
+            again = config.replaced(changes | {"epochs": epochs})
+            again = again.sized_for(len(origins), config.batch_size, steps * epochs)
             networks.append(_fit(again, member, dataset, origins, None, folder)[0])
-    # It is written last, and so marks a refit that has ended.
     fitting.result().save(folder / "ridge.npz")
     return all_baselines(fitting.result()) | {"network": Mean(networks)}
 

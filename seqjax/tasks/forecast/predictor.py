@@ -24,6 +24,7 @@ from seqjax.tasks.forecast.networks.model import Model, NetworkForecaster
 from seqjax.tasks.forecast.scoring import outputs
 from seqjax.tasks.forecast.scoring.baselines import Forecaster, Ridge, all_baselines
 from seqjax.tasks.forecast.scoring.combination import Mean, combined
+from seqjax.tasks.forecast.scoring.intervals import Multiples
 from seqjax.tasks.forecast.scoring.scores import score, seasonal_errors
 from seqjax.training import checkpoints
 
@@ -32,22 +33,27 @@ class _Stored(NamedTuple):
     fitted: Fitted
     forecaster: Forecaster
     baselines: dict[str, Forecaster]
+    multiples: Multiples | None
 
     @classmethod
     def load(cls, config: ForecastConfig, run: Path, within: str) -> "_Stored":
         """`within` is empty for the model that was scored, or else refit."""
-        # A refit of format 1 has the first fit's scales.
-        fitted = Fitted.load(run / within if (run / within / "fitted.json").exists() else run)
+        # A refit of format 1 has the first fit's scales and intervals.
+        own = run / within if (run / within / "fitted.json").exists() else run
+        fitted = Fitted.load(own)
+        multiples = np.array(read_json(own / "intervals.json")) if config.quantiles else None
         baselines = all_baselines(Ridge.load(run / within / "ridge.npz"))
         if config.model in baselines:
-            return cls(fitted, baselines[config.model], baselines)
+            return cls(fitted, baselines[config.model], baselines, multiples)
         model = Model(config, geometry_of(config, fitted.columns, fitted.cycles))
         folders = (str(Path(within, member_folder(member))) for member in range(config.ensemble))
         every = (checkpoints.best_weights(run, folder) for folder in folders)
         network = Mean([NetworkForecaster(model, weights, config) for weights in every])
         chosen = run / "combination.json"
         weights = read_json(chosen) if chosen.exists() else {"network": 1}
-        return cls(fitted, combined(baselines | {"network": network}, weights), baselines)
+        return cls(
+            fitted, combined(baselines | {"network": network}, weights), baselines, multiples
+        )
 
 
 class Predictor:
@@ -56,8 +62,7 @@ class Predictor:
         if not all((folder / name).exists() for name in needed):
             raise Unfinished(folder)
         self.config, self.folder = config, folder
-        self.multiples = np.array(read_json(folder / needed[1])) if config.quantiles else None
-        has_ended = any((folder / name).exists() for name in ("metrics.json", "refit/ridge.npz"))
+        has_ended = (folder / "metrics.json").exists()
         self.is_refitted = config.refit and config.model not in UNIVARIATE and has_ended
         self.latest = _Stored.load(config, folder, "refit" if self.is_refitted else "")
 
@@ -75,7 +80,9 @@ class Predictor:
         grid = read_new(config, self.latest.fitted, data, keep, notes)
         dataset, _ = replay(config, self.latest.fitted, grid, 1.0, notes)
         kept = outputs.carried(grid, grid.table.find_all(keep, "keep"))
-        table = outputs.future_table(self.latest.forecaster, dataset, self.multiples, notes, kept)
+        table = outputs.future_table(
+            self.latest.forecaster, dataset, self.latest.multiples, notes, kept
+        )
         note_all(notes)
         return table
 
@@ -122,10 +129,10 @@ class Predictor:
             dataset, np.where(first > 2 * (self.config.season), first, dataset.lengths)
         )
         if forecasts:
-            table = outputs.backtest_table(stored.forecaster, dataset, origins, self.multiples)
+            table = outputs.backtest_table(stored.forecaster, dataset, origins, stored.multiples)
             write_table(Path(forecasts), table)
         others = {n: score(f, dataset, origins, seasonal)[0] for n, f in stored.baselines.items()}
-        scores, _ = score(stored.forecaster, dataset, origins, seasonal, self.multiples)
+        scores, _ = score(stored.forecaster, dataset, origins, seasonal, stored.multiples)
         return scores | {"baselines": others}
 
     def _reading(self, given: dict[str, Any]) -> ForecastConfig:

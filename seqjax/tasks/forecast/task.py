@@ -30,7 +30,7 @@ from seqjax.tasks.forecast.predictor import Predictor
 from seqjax.tasks.forecast.scoring import summary
 from seqjax.tasks.forecast.scoring.baselines import Forecaster, Ridge, all_baselines
 from seqjax.tasks.forecast.scoring.combination import choose_weights, combined, remembering
-from seqjax.tasks.forecast.scoring.intervals import Multiples, calibrate
+from seqjax.tasks.forecast.scoring.intervals import Multiples, calibrate, calibrate_refit
 from seqjax.tasks.forecast.scoring.outputs import future_table
 from seqjax.tasks.forecast.scoring.scores import score, seasonal_errors
 from seqjax.training.checkpoints import Progress
@@ -94,13 +94,18 @@ def train(problem: Problem, folder: Path) -> Outcome:
     on_test = {name: scored.scores["test"] for name, scored in every.items()}
     figures = summary.figures_on_test(problem, model.forecaster, model.multiples, on_test)
 
+    forecaster, multiples = model.forecaster, model.multiples
     if problem.refit:
         forecasters = fitting.refit(problem, problem.refit, ridge.penalty, ends, folder / "refit")
-        dataset = problem.refit.dataset
-    forecaster = combined(forecasters, weights)
-    _write_forecast(dataset, forecaster, model.multiples, folder)
+        forecaster, dataset = combined(forecasters, weights), problem.refit.dataset
+        if config.quantiles:
+            held_out = np.union1d(*(problem.origins[part] for part in HELD_OUT))
+            before = model.forecaster, problem.dataset
+            multiples = calibrate_refit(before, (forecaster, dataset), held_out)
+            write_json(folder / "refit/intervals.json", multiples.tolist())
+    _write_forecast(dataset, forecaster, multiples, folder)
     if (folder / "forecast.csv").exists():
-        figures.insert(0, summary.future_figure(dataset, forecaster, model.multiples))
+        figures.insert(0, summary.future_figure(dataset, forecaster, multiples))
     last_step = f"last_step_{config.metric}"
     return Outcome(
         scores=model.scores,

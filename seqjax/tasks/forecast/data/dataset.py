@@ -129,7 +129,7 @@ def build_dataset(
     values = aligned_empty((size, geometry.past + geometry.known), np.float32)
     observed, foreseen = np.empty((size, geometry.past), bool), np.ones(size, bool)
     units = np.ones((len(grid.names), geometry.past), np.float32)
-    zeros = np.zeros_like(units)
+    zeros, sizes = np.zeros_like(units), np.ones_like(units)
     at, events = 0, events_in(columns, grid, config)
     if config.holidays:
         holidays = holiday_features(config.holidays, grid.times, grid.clock)
@@ -144,6 +144,7 @@ def build_dataset(
             observed[:, at : at + block.shape[1]] = present[:, None]
             if isinstance(column, Number):
                 units[:, at], zeros[:, at] = column.scale.unit, column.zero()
+                sizes[:, at] = column.scale.spread / column.scale.spread.mean()
         at += block.shape[1]
         release_memory()
     for index, wave in enumerate(calendar_features(grid.times, cycles)):
@@ -160,7 +161,9 @@ def build_dataset(
         least, most = target.scale.minimum[grid.series], target.scale.maximum[grid.series]
         idle[:, at] = (least == 0) & (most == 0) & ~grid.ever(abs(truth[:, at]) > 0)
         never_negative[:, at] = (least >= 0) & ~grid.ever(truth[:, at] < 0)
-    resident = Resident(values, observed, grid.series, grid.starts.astype(np.int32), units, zeros)
+    resident = Resident(
+        values, observed, grid.series, grid.starts.astype(np.int32), units, zeros, sizes
+    )
     layout = grid.names, grid.starts, grid.lengths, grid.clock, grid.times
     by_row = truth, filled, offsets, foreseen, grid.recorded, idle, never_negative
     return Dataset(config, geometry, resident, targets, *layout, *by_row)

@@ -47,13 +47,13 @@ def fill_windows(config: ForecastConfig, grid: Grid) -> tuple[ForecastConfig, np
         wanted = max(wanted, week * int(np.clip(_LONG_LOOKBACK // week, 1, 3)))
     is_short = train // rate < 5 * ((config.lookback or wanted) + horizon)
     config = config.filled(horizon=horizon, padding=len(grid.names) > 1 or is_short)
-    most = (
-        int(grid.lengths.max()) // rate - horizon
-        if config.padding
-        else (train // rate - horizon) // 3
-    )
+    most = (train // rate - horizon) // 3
+    if config.padding:
+        # Other series show what a long window is like. A lone one has to show it itself.
+        most = max(int(bounds[1].max()) // rate // (1 if len(grid.names) > 4 else 3), 2 * cycle)
+        most = min(most, int(grid.lengths.max()) // rate - horizon)
     return _with_lookback(config, max(min(wanted, most), 1), cycle).filled(
-        shortcut=not config.padding, window_scaling=len(grid.names) > 1 or _drifts(history)
+        window_scaling=len(grid.names) > 1 or config.padding or _drifts(history)
     ), split(horizon)
 
 
@@ -79,18 +79,20 @@ def fill_scoring(config: ForecastConfig, dataset: Dataset, notes: list[str]) -> 
     if is_intermittent and config.loss is None and config.model not in BASELINES:
         notes.append(
             f"{listing(config.target)} is 0 in {zeros.sum() / counts.sum():.0%} of the steps, so "
-            "the forecast is its mean (--loss=mse), not its median."
+            "the forecast is its mean (--loss=weighted_mse), not its median."
         )
-    # Unless all values share a unit, the largest series would decide alone.
-    is_single = zeros.size == 1
-    by_mean = is_intermittent and config.loss in (None, "mse")
-    metrics = ("rmse", "scaled_mse") if by_mean else ("mae", "scaled_mae")
-    return config.filled(loss="mse" if by_mean else "mae", metric=metrics[not is_single])
+    config = config.filled(loss="weighted_mse" if is_intermittent else "mae")
+    # Unless all values share a unit, the largest series would decide alone. But the scale of a
+    # series that has hardly sold says little.
+    if is_intermittent and config.loss.endswith("mse"):
+        return config.filled(metric="scaled_mse" if config.target[1:] else "rmse")
+    return config.filled(metric="scaled_mae" if zeros.size > 1 else "mae")
 
 
 def fill_training(config: ForecastConfig, windows: int) -> ForecastConfig:
     batch_size = int(np.clip(2 ** np.round(np.log2(windows / 64)), 16, 128))
     steps = int(np.clip(12 * np.sqrt(windows), 600, 6000))
+    config = config.filled(hidden=32 if windows < 100_000 else 64)
     return config.sized_for(windows, batch_size, steps)
 
 

@@ -23,6 +23,8 @@ class Resident(NamedTuple):
     # After scaling: each column's usual step-to-step change, and where its zero lies.
     units: Float[Any, "series past"]
     zeros: Float[Any, "series past"]
+    # Each series' scale, over the mean of all.
+    sizes: Float[Any, "series past"]
 
 
 class Window(NamedTuple):
@@ -34,11 +36,12 @@ class Window(NamedTuple):
     real: Bool[Array, "batch lookback"]
     unit: Float[Array, "batch past"]
     zero: Float[Array, "batch past"]
+    size: Float[Array, "batch past"]
 
     def separated(self) -> "Window":
         """Each column as a window of its own."""
         shared = (part.repeat(self.past.shape[-1], axis=0) for part in (self.known, self.real))
-        scales = (part.reshape(-1, 1) for part in (self.unit, self.zero))
+        scales = (part.reshape(-1, 1) for part in (self.unit, self.zero, self.size))
         return Window(separate_targets(self.past), *shared, *scales)
 
 
@@ -106,7 +109,7 @@ class Geometry:
         values = data.values.take(rows.clip(starts), axis=0, mode="clip")
         past, known = values[:, : self.lookback, : self.past], values[..., self.past :]
         real = rows[:, : self.lookback] >= starts
-        return Window(past, known, real, data.units[series], data.zeros[series])
+        return Window(past, known, real, data.units[series], data.zeros[series], data.sizes[series])
 
 
 def gather(data: tuple[Geometry, Resident], origins: Array) -> tuple[Window, Answers]:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from seqjax.tasks.forecast.config import ForecastConfig
 from seqjax.tasks.forecast.data.dataset import Dataset
@@ -18,7 +18,7 @@ from seqjax.tasks.forecast.networks.strategies import STRATEGIES
 from seqjax.training.inference import Inference
 from seqjax.training.weights import Weights
 
-_LOSSES = {"mae": jnp.abs, "mse": jnp.square, "huber": optax.huber_loss}
+_LOSSES = {"mae": jnp.abs, "mse": jnp.square, "weighted_mse": jnp.square, "huber": optax.huber_loss}
 # Small, so that asking for quantiles costs the point forecast little.
 _SPREAD_WEIGHT = 0.1
 # A small model forecasts more windows in a call than it trains on, or calling would cost the most.
@@ -50,6 +50,10 @@ class Model(nnx.Module):
         given, wanted = self.strategy.training_forecast(window, answers, key)
         error = jnp.where(wanted.observed, given.point - wanted.values, 0)
         losses = _LOSSES[self.error](error)
+        if self.error == "weighted_mse":
+            losses *= _inverse_variance(window)[..., : error.shape[-1]].reshape(
+                len(error), *[1] * (error.ndim - 2), -1
+            )
         if self.with_spread:
             # The Laplace likelihood, which is highest where the spread is the mean absolute error.
             nll = jax.lax.stop_gradient(abs(error)) / given.spread + jnp.log(given.spread)
@@ -57,6 +61,16 @@ class Model(nnx.Module):
             nll = jnp.where(wanted.observed, nll - jax.lax.stop_gradient(nll), 0)
             losses += _SPREAD_WEIGHT * nll
         return losses.sum(), wanted.observed.sum(), carry
+
+
+def _inverse_variance(window: Window) -> Float[Array, "batch column"]:
+    """As in a Tweedie distribution of power 1.5, whose mean is the window's.
+
+    A series' own scale would not do: a later boom raises it, so booms would count for too little.
+    """
+    real = window.real[..., None]
+    level = (abs(window.past - window.zero[:, None]) * real).sum(axis=1) / real.sum(axis=1)
+    return window.size**2 / (level * window.size + 0.1) ** 1.5
 
 
 class NetworkForecaster:

@@ -3,7 +3,6 @@
 A state of a few numbers holds a season's shape badly. It does well at judging how far to trust one.
 """
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,7 +17,7 @@ from seqjax.tasks.forecast.config import ForecastConfig
 from seqjax.tasks.forecast.data.windows import Geometry
 from seqjax.tasks.forecast.networks.framing import Frame
 
-_UNITS, _RECENT = int(os.environ.get("U", 32)), 3
+_UNITS, _RECENT = 32, 3
 
 
 class Profiles(nnx.Module):

@@ -8,11 +8,11 @@ import numpy as np
 from seqjax.tasks.forecast.data.dataset import Dataset
 from seqjax.tasks.forecast.data.windows import thinned
 from seqjax.tasks.forecast.scoring.baselines import Forecaster
-from seqjax.tasks.forecast.scoring.scores import TERMS, Truth
+from seqjax.tasks.forecast.scoring.scores import TERMS, Truth, relative_noise
 
-_PARTNERS = ("ets", "theta", "ridge")
-# Validation sets the network at a disadvantage, since it has not yet learned from the newest rows.
-_SHARES, _NETWORKS_SHARES = 10, 4
+# Where validation cannot tell better. Few rules beat such a plain mean (Smith and Wallis 2009).
+_USUAL = {"network": 0.5, "ets": 0.25, "theta": 0.25, "ridge": 0}
+_SHARES = 10
 _MOST_VALUES, _MOST_REMEMBERED = 2**19, 2**22
 
 
@@ -38,21 +38,30 @@ def choose_weights(
     origins: np.ndarray,
     seasonal: np.ndarray,
 ) -> dict[str, float]:
-    """Each further share goes to the forecaster that helps the most. Caruana et al. 2004."""
+    """As near to the usual weights as the validation score allows, given its noise."""
+    noise = relative_noise(dataset, origins)
     origins = thinned(origins, _MOST_VALUES // dataset.geometry.answers + 1)
-    truth, terms = (
-        Truth.at(dataset, origins, seasonal),
-        TERMS.get(str(dataset.config.metric), TERMS["mae"]),
-    )
-    errors = {n: truth.error(forecasters[n](dataset, origins)[0]) for n in ("network", *_PARTNERS)}
-    chosen, total = ["network"] * _NETWORKS_SHARES, errors["network"] * _NETWORKS_SHARES
-    while len(chosen) < _SHARES:
-        costs = {
-            n: terms((total + e) / (len(chosen) + 1), truth)[0].sum() for n, e in errors.items()
-        }
-        chosen.append(min(costs, key=costs.__getitem__))
-        total = total + errors[chosen[-1]]
-    return {name: chosen.count(name) / _SHARES for name in errors if name in chosen}
+    truth = Truth.at(dataset, origins, seasonal)
+    terms = TERMS.get(str(dataset.config.metric), TERMS["mae"])
+    errors = np.stack([truth.error(forecasters[name](dataset, origins)[0]) for name in _USUAL], -1)
+
+    def cost(weights: np.ndarray) -> float:
+        return terms(errors @ (weights / weights.sum()), truth)[0].sum()
+
+    # The network has a share, and each further one goes where it helps most. Caruana et al. 2004.
+    alone = np.eye(len(_USUAL))
+    best = alone[0]
+    for _ in range(_SHARES - 1):
+        best = min(best + alone, key=cost)
+    best, costs = best / _SHARES, np.array(list(map(cost, alone))) + 1e-30
+    # One that is a tenth worse than the best keeps about half of its usual weight.
+    usual = np.array(list(_USUAL.values())) * (costs.min() / costs) ** 6 + 1e-30 * alone[0]
+    usual /= usual.sum()
+    # Never behind a baseline, if that can be helped.
+    allowed = min(cost(best) * (1 + noise), *costs[1:])
+    between = (np.round(20 * (usual + part * (best - usual))) for part in np.linspace(0, 1, 6))
+    chosen = next((shares for shares in between if shares[0] and cost(shares) <= allowed), best)
+    return {name: w for name, w in zip(_USUAL, (chosen / chosen.sum()).tolist(), strict=True) if w}
 
 
 def remembering(forecaster: Forecaster) -> Forecaster:

@@ -34,3 +34,13 @@ def quantiles_of(
     multiples: Multiples,
 ) -> Float[np.ndarray, "quantile window step target"]:
     return dataset.bounded(point + spread * multiples[:, None], origins)
+
+
+def calibrate_refit(
+    before: tuple[Forecaster, Dataset], after: tuple[Forecaster, Dataset], held_out: np.ndarray
+) -> Multiples:
+    """A refit has seen every row, and is surer of itself for it. So its intervals are as wide, on
+    the whole, as those that the model before it needed on all its held-out windows."""
+    origins = thinned(held_out, 1024)
+    old, new = (np.log(f(dataset, origins)[1]).mean(axis=0) for f, dataset in (before, after))
+    return calibrate(*before, held_out) * np.exp(old - new)

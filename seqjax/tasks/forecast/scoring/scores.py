@@ -70,6 +70,15 @@ def seasonal_errors(dataset: Dataset, ends: np.ndarray) -> np.ndarray:
     return np.stack(means, axis=-1)
 
 
+def relative_noise(dataset: Dataset, origins: np.ndarray) -> float:
+    """By about what share two like models' scores on these windows differ by chance.
+
+    It falls with the horizons that they span. More series help little, since they move together.
+    """
+    windows = len(origins) / len(np.unique(dataset.resident.series[origins]))
+    return 0.05 / np.sqrt(1 + windows / dataset.geometry.reach)
+
+
 def score(
     forecaster: Forecaster,
     dataset: Dataset,
