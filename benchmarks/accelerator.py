@@ -16,7 +16,8 @@ STEPS = {
     "step, LSTM with recurrent dropout": Case("lstm", 64, 100, 128, 128, 0.25),
     "step, a cell that cuDNN lacks": Case("gru_cho", 64, 100, 128, 128, 0),
 }
-PLAIN = "--nocalendar --nofrom_last --nochanges --noshortcut --nowindow_scaling --patch=1 --average=0 --noprofiles"
+PLAIN = "--nocalendar --nofrom_last --nochanges --noshortcut --noprofiles --nowindow_scaling "
+PLAIN += "--patch=1 --average=0 --long_season=0"
 
 
 def own_step(case: Case) -> float:

@@ -62,7 +62,8 @@ JOBS = [
     Job(
         "Many series, GRU",
         "forecast --data={series} --series=series --time=time --target=value --lookback=24 "
-        "--horizon=12 --model=gru --hidden=32 --epochs=3 --batch_size=256 --steps_per_epoch=400",
+        "--horizon=12 --model=gru --hidden=32 --epochs=3 --batch_size=256 --steps_per_epoch=400 "
+        "--patch=1 --nopadding --noprofiles --nocombine --norefit",
         {"PyTorch": "series {series}"},
         "mae",
         (samples.series_ends, "series", ""),

@@ -262,4 +262,9 @@ def test_uneven_times_of_day_recur_and_a_run_of_format_1_keeps_its_steps():
     by_day = pd.DataFrame({"time": hours[hours.hour.isin(range(8, 20))], "y": range(480)})
     assert forecast(by_day).time[0][11:13] == "08"
     old = {"format": 1, "task": "forecast", "settings": {}, "hashes": {"model": ""}}
-    assert forecast(by_day, **migration.record(old)["settings"]).time[0][11:13] == "20"
+    assert (
+        forecast(by_day, opening_times=migration.record(old)["settings"]["opening_times"]).time[0][
+            11:13
+        ]
+        == "20"
+    )

@@ -14,8 +14,7 @@ from seqjax.tasks.forecast.config import STRATEGIES, ForecastConfig
 from seqjax.tasks.forecast.data.problem import prepare
 from seqjax.tasks.forecast.data.windows import gather
 from seqjax.tasks.forecast.networks.model import Model, NetworkForecaster
-from seqjax.tasks.forecast.predictor import baseline_forecasters
-from seqjax.tasks.forecast.scoring.baselines import Ridge
+from seqjax.tasks.forecast.scoring.baselines import Ridge, all_baselines
 from seqjax.training.weights import weights_of
 
 SMALL = {"data": "", "target": "temp", "lookback": 6, "horizon": 3, "hidden": 4, "patch": 2}
@@ -66,18 +65,20 @@ def test_nothing_after_its_origin_changes_a_forecast(weather, strategy, origin, 
     def forecasts(frame):
         found = problem(frame, strategy=strategy, **options)
         ridge = Ridge.fit(found.dataset, found.origins["train"], found.origins["valid"])
-        every = [untrained(found), *baseline_forecasters(ridge).values()]
+        every = [untrained(found), *all_baselines(ridge).values()]
         return [np.broadcast_arrays(*f(found.dataset, np.array([origin]))) for f in every]
 
     np.testing.assert_array_equal(forecasts(frame), forecasts(other))
 
 
-@pytest.mark.parametrize(("model", "option"), [("lstm", "window_scaling"), ("cnn", "difference")])
+@pytest.mark.parametrize(
+    ("model", "option"), [("lstm", "window_scaling"), ("cnn", "difference"), ("gru", "padding")]
+)
 def test_seq2seq_is_causal_at_every_step(weather, model, option):
-    found = problem(weather, strategy="seq2seq", model=model, **{option: True})
+    found = problem(weather, strategy="seq2seq", model=model, season=2, **{option: True})
     strategy, (window, answers) = (
         Model(found.config, found.dataset.geometry).strategy,
-        training_batch(found),
+        gather((found.dataset.geometry, found.dataset.resident), np.arange(5, 9)),
     )
 
     strategy.shortcut.kernel[...] += 0.1

@@ -25,6 +25,7 @@ def test_scores_of_the_naive_forecasts_by_hand():
     spread, seasonal = np.std(values[:6]), np.mean([2, 3, 1, 1, 3, 3, 1])
     expected = {"mae": 3, "rmse": 10**0.5, "smape": (800 / 20 + 400 / 22) / 2, "mase": 3 / seasonal}
     expected |= {"scaled_mae": 3 / spread, "scaled_mse": 10 / spread**2, "windows": 2}
+    expected |= {"wape": 6 / 22, "bias": -2 / 22}
     assert {name: run.metrics["test"][name] for name in expected} == pytest.approx(expected)
     assert run.metrics["test"]["mae_by_step"] == [4, 2]
     assert run.metrics["baselines"]["seasonal_naive"]["mae_by_step"] == [3, 2]
@@ -54,7 +55,9 @@ def test_ridge_equals_a_fit_that_leaves_out_each_missing_target():
 
 @pytest.mark.parametrize("model", ["gru", "dense", "cnn"])
 def test_a_network_learns_a_daily_wave(weather, tiny, model):
-    run = train(weather, **tiny | {"model": model, "epochs": 40, "learning_rate": 0.02})
+    run = train(
+        weather, **tiny | {"model": model, "epochs": 40, "learning_rate": 0.02}, combine=False
+    )
     assert run.metrics["test"]["mae"] < 0.25 * run.metrics["baselines"]["last_value"]["mae"]
     history = pd.read_csv(run.path / "history.csv")
     assert run.metrics["valid"]["mae"] == pytest.approx(history.valid_mae.min(), rel=1e-5)
@@ -144,13 +147,14 @@ def test_transforms_carry_a_trend_and_season_into_a_later_file():
 
 
 def test_a_refit_changes_the_forecast_but_not_the_scores(weather, tiny):
-    plain, refitted = train(weather, **tiny), train(weather, refit=True, **tiny)
+    plain, refitted = train(weather, refit=False, **tiny), train(weather, **tiny)
     assert refitted.metrics["test"] == plain.metrics["test"]
     written = pd.read_csv(refitted.path / "forecast.csv").temp
     np.testing.assert_allclose(seqjax.load(refitted.path).predict(weather).temp, written, rtol=1e-8)
     assert not np.allclose(plain.predict(weather).temp, written)
-    with pytest.raises(seqjax.UserError, match="learned from this data"):
-        refitted.evaluate(weather)
+    assert refitted.evaluate(weather) == plain.evaluate(weather)
+    later = pd.concat([weather, weather[:20].assign(time=weather.time + pd.Timedelta(hours=300))])
+    assert (refitted.evaluate(later)["windows"], plain.evaluate(later)["windows"]) == (17, 62)
 
 
 def test_without_the_coming_values_there_is_no_forecast(weather, capsys):

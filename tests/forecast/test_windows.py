@@ -10,9 +10,9 @@ from seqjax.tasks.forecast.data.windows import Geometry, Resident, origins_betwe
 
 def test_windows_of_three_over_zero_to_nine():
     geometry, values = Geometry(lookback=3, horizon=1), np.arange(10.0)[:, None]
-    data = Resident(values, values >= 0, np.zeros(10, int), np.ones((1, 1)))
+    data = Resident(values, values >= 0, np.zeros(10, int), np.zeros(1, int), *np.ones((3, 1, 1)))
     origins = origins_between(geometry, *np.array([[0], [0], [10]]), np.ones(10, bool))
-    inputs = geometry.cut(data, geometry.rows(origins)).past[..., 0]
+    inputs = geometry.cut(data, origins).past[..., 0]
     assert inputs.tolist() == [[n, n + 1, n + 2] for n in range(7)]
     assert geometry.target_rows(origins).ravel().tolist() == [3, 4, 5, 6, 7, 8, 9]
 

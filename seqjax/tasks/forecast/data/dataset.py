@@ -68,6 +68,14 @@ class Dataset:
             excess[out, 0, at] = beyond / scale.spread[series[out]]
         return excess
 
+    def without_outliers(self, rows: np.ndarray, target: int) -> np.ndarray:
+        """What was measured, with its outliers bounded as they are for the network."""
+        column, rows = self.targets[target], rows.clip(max=len(self.truth) - 1)
+        series, truth = self.resident.series[rows], self.truth[rows, target]
+        scaled = self.resident.values[rows, target] * column.scale.spread[series]
+        is_outside = (truth < column.scale.low[series]) | (truth > column.scale.high[series])
+        return np.where(is_outside, column.expand(self.offsets[rows, target] + scaled), truth)
+
     def times_at(self, rows: np.ndarray) -> pd.Index:
         return self.clock.shown(self.times, rows, self.config.timezone)
 

@@ -55,10 +55,11 @@ class Framing:
         change = jnp.diff(past, axis=1, prepend=past[:, :1])
         real, sizes = window.real[..., None].astype(past.dtype), []
         if self.window_scaling:
-            if self.padded:
-                # The usual change of a short series would give away what follows the window.
+            # The usual change of a short series would give away what follows the window. But a
+            # window's own knows nothing of the leap that a sale day may bring.
+            if self.padded and not self.future:
                 own = jnp.sqrt(self._mean(change**2, real))
-                usual_change = jnp.maximum(own, usual_change / 20)
+                usual_change = jnp.maximum(own, usual_change / min(lookback, 20))
             moved = past - past[:, :1]
             mean = self._mean(moved, real)
             deviations = (

@@ -40,28 +40,32 @@ def choose_weights(
 ) -> dict[str, float]:
     """As near to the usual weights as the validation score allows, given its noise."""
     noise = relative_noise(dataset, origins)
+    # ETS and Theta would water down a holiday or a sale, of which validation may have none.
+    names = ["network", "ridge"] if dataset.geometry.future else list(_USUAL)
     origins = thinned(origins, _MOST_VALUES // dataset.geometry.answers + 1)
     truth = Truth.at(dataset, origins, seasonal)
     terms = TERMS.get(str(dataset.config.metric), TERMS["mae"])
-    errors = np.stack([truth.error(forecasters[name](dataset, origins)[0]) for name in _USUAL], -1)
+    errors = np.stack([truth.error(forecasters[name](dataset, origins)[0]) for name in names], -1)
 
     def cost(weights: np.ndarray) -> float:
         return terms(errors @ (weights / weights.sum()), truth)[0].sum()
 
     # The network has a share, and each further one goes where it helps most. Caruana et al. 2004.
-    alone = np.eye(len(_USUAL))
+    alone = np.eye(len(names))
     best = alone[0]
     for _ in range(_SHARES - 1):
         best = min(best + alone, key=cost)
     best, costs = best / _SHARES, np.array(list(map(cost, alone))) + 1e-30
     # One that is a tenth worse than the best keeps about half of its usual weight.
-    usual = np.array(list(_USUAL.values())) * (costs.min() / costs) ** 6 + 1e-30 * alone[0]
+    usual = (
+        np.array([_USUAL[name] for name in names]) * (costs.min() / costs) ** 6 + 1e-30 * alone[0]
+    )
     usual /= usual.sum()
     # Never behind a baseline, if that can be helped.
     allowed = min(cost(best) * (1 + noise), *costs[1:])
     between = (np.round(20 * (usual + part * (best - usual))) for part in np.linspace(0, 1, 6))
     chosen = next((shares for shares in between if shares[0] and cost(shares) <= allowed), best)
-    return {name: w for name, w in zip(_USUAL, (chosen / chosen.sum()).tolist(), strict=True) if w}
+    return {name: w for name, w in zip(names, (chosen / chosen.sum()).tolist(), strict=True) if w}
 
 
 def remembering(forecaster: Forecaster) -> Forecaster:

@@ -13,7 +13,7 @@ from jaxtyping import Float
 
 from seqjax.tasks.forecast.data.dataset import Dataset
 
-# NaN where a value is missing, and after a series' end.
+# NaN where a value is missing.
 Values = Float[np.ndarray, "time series"]
 
 _ALPHAS = (0.02, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1)
@@ -104,8 +104,8 @@ def _by_series(
         )
         times = origins[block] - starts[fit]
         rows = starts + np.arange(times.max() + 1)[:, None]
-        for target, truth in enumerate(dataset.truth.T):
-            values = truth.take(rows, mode="clip")
+        for target in range(geometry.targets):
+            values = dataset.without_outliers(rows, target)
             history = np.where(rows <= ends, values, np.nan)[: (ends - starts).max() + 1]
             with np.errstate(all="ignore"):
                 found = method(values, history, season, times, fit, geometry.steps * geometry.rate)

@@ -66,7 +66,8 @@ def series_table(dataset: Dataset, tables: dict[str, pd.DataFrame]) -> pd.DataFr
     series, targets = np.divmod(scores.pop("row").to_numpy(), len(config.target))
     names = pd.DataFrame(np.array(dataset.names, object)[series], columns=list(config.series))
     scores.insert(0, "target", np.array(config.target)[targets])
-    return names.join(scores, rsuffix="_")
+    scores = scores.rename(columns=lambda name: f"{name}_" if name in names else name)
+    return pd.concat([names, scores], axis=1)
 
 
 def figures_on_test(
