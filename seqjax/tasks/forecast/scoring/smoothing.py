@@ -61,7 +61,7 @@ def theta(dataset: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def _ets(values: Values, history: Values, season: int, *where: np.ndarray) -> np.ndarray:
-    trends = (0, 1, 0), (0, 1, 1), (0.15, 1, 1), (0.05, 0.97, 1), (0.3, 0.88, 1)
+    trends = (0, 1, 0), (0, 1, 1), (0.05, 0.97, 1), (0.15, 0.9, 1), (0.3, 0.85, 1)
     grid = itertools.product(_ALPHAS, trends, (0, 0.2) if season > 1 else (0,))
     candidates = Parameters(*np.transpose([(a, b, g, phi, d) for a, (b, phi, d), g in grid]))
     profile = _profile(history, season)
@@ -172,7 +172,9 @@ def _profile(history: Values, season: int) -> Float[np.ndarray, "season series"]
     count, total = (~np.isnan(rest)).sum(axis=0), _mean(rest**2)
     unexplained = _mean((rest - np.tile(profile, (len(rest) // season, 1))) ** 2)
     ratio = (total - unexplained) / (season - 1) / (unexplained / (count - season) + 1e-30)
-    return (profile - profile.mean(axis=0)) * (ratio > 1 + 4 * np.sqrt(2 / (season - 1)))
+    is_seasonal = ratio > 1 + 4 * np.sqrt(2 / (season - 1))
+    # A noisy profile is shrunk, as in Miller and Williams 2003.
+    return (profile - profile.mean(axis=0)) * np.where(is_seasonal, 1 - 1 / ratio, 0)
 
 
 def _mean(values: np.ndarray) -> np.ndarray:
