@@ -1,6 +1,7 @@
 """A step, an ablation and word2vec beside PyTorch, on this machine's GPU. It makes its own data."""
 
 import argparse
+import functools
 import json
 import subprocess
 import sys
@@ -15,15 +16,18 @@ STEPS = {
     "step, LSTM": Case("lstm", 64, 100, 128, 128, 0),
     "step, LSTM with recurrent dropout": Case("lstm", 64, 100, 128, 128, 0.25),
     "step, a cell that cuDNN lacks": Case("gru_cho", 64, 100, 128, 128, 0),
+    "step, GRU": Case("gru", 64, 100, 128, 128, 0),
 }
+LINEAR = "mingru", "lru", "rglru", "mlstm", "mamba2", "deltanet"
 PLAIN = "--nocalendar --nofrom_last --nochanges --noshortcut --noprofiles --nowindow_scaling "
 PLAIN += "--patch=1 --average=0 --long_season=0"
 
 
-def own_step(case: Case) -> float:
-    command, asked = [sys.executable, HERE / "own_step.py"], f"{json.dumps(case)}\n" * 3
+def own_steps(cases: dict[str, Case]) -> np.ndarray:
+    command = [sys.executable, HERE / "own_step.py"]
+    asked = "".join(f"{json.dumps(case)}\n" * 3 for case in cases.values())
     answers = subprocess.check_output(command, input=asked, text=True, env=environment(False))
-    return float(np.median(list(map(float, answers.split())))) / 1000
+    return np.median(np.array(answers.split(), float).reshape(-1, 3), axis=1) / 1000
 
 
 def main() -> None:
@@ -32,14 +36,19 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="of the ablation and the corpus")
     options = parser.parse_args()
 
-    def row(name: str, ours: float, *job: object) -> None:
+    @functools.cache
+    def peer(*job: object) -> float:
         command = [options.python, HERE / "peers/accelerator.py", json.dumps(job)]
-        peer = timed(command, environment(True))["seconds"]
-        print(f"| {name} | {ours:.4g} | {peer:.4g} | {peer / ours:.2f} |", flush=True)
+        return timed(command, environment(True))["seconds"]
+
+    def row(name: str, ours: float, *job: object) -> None:
+        print(f"| {name} | {ours:.4g} | {peer(*job):.4g} | {peer(*job) / ours:.2f} |", flush=True)
 
     print("| job | seqjax, seconds | PyTorch | ratio |\n|---|--:|--:|--:|")
-    for name, case in STEPS.items():
-        row(name, own_step(case), "step", *case)
+    long = Case("gru", 8, 4096, 256, 256)
+    linear = {f"step, {cell}, beside a GRU": long._replace(cell=cell) for cell in LINEAR}
+    for (name, case), ours in zip((STEPS | linear).items(), own_steps(STEPS | linear), strict=True):
+        row(name, ours, "step", *(long if name in linear else case)[:6])
     with tempfile.TemporaryDirectory() as folder:
 
         def command(line: str, data: str) -> float:

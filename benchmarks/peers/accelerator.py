@@ -48,8 +48,8 @@ class Looped(nn.Module):
 
 def trainer(cell: str, xs: Tensor, ys: Tensor, hidden: int, rate: float) -> Callable[[], None]:
     """A step on whatever `xs` and `ys` hold. On a GPU it is replayed as one CUDA graph."""
-    fused = cell == "lstm" and not rate
-    cells = nn.LSTM(xs.shape[2], hidden) if fused else Looped(cell, xs.shape[2], hidden, rate)
+    fused = None if rate else {"lstm": nn.LSTM, "gru": nn.GRU}.get(cell)
+    cells = fused(xs.shape[2], hidden) if fused else Looped(cell, xs.shape[2], hidden, rate)
     head = nn.Linear(hidden, ys.shape[1])
     weights = [*cells.parameters(), *head.parameters()]
     optimizer = torch.optim.Adam(weights, fused=True, capturable=DEVICE == "cuda")

@@ -5,7 +5,7 @@ import numpy as np
 from figure import save
 
 from seqjax import find_cell
-from seqjax.cells.config import BUILT_IN
+from seqjax.cells.config import CLASSIC
 from seqjax.report.plots import Chart, Line
 from seqjax.scan import scan
 
@@ -23,7 +23,7 @@ def gradient_norms(name: str) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    lines = [Line(name, np.arange(STEPS), gradient_norms(name)) for name in BUILT_IN]
+    lines = [Line(name, np.arange(STEPS), gradient_norms(name)) for name in CLASSIC]
     for line in lines:
         print(f"{line.label:11} 10 steps back {line.y[10]:.0e}   60 steps back {line.y[60]:.0e}")
     save(__file__, Chart(lines, "steps back", "relative gradient norm", log_y=True))

@@ -1,16 +1,13 @@
-"""The built-in cells. In every GRU, z is the update gate: at 1 the state stays as it is."""
+"""The classic cells. In every GRU, z is the update gate: at 1 the state stays as it is."""
 
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
-from seqjax.cells.cell import Affine, State, cell
-
-
-def sigmoid(x: Array) -> Array:
-    """The logistic function through tanh, which XLA computes faster than exp and a division."""
-    return 0.5 * jnp.tanh(0.5 * x) + 0.5
+from seqjax.cells.affine import Affine, cell
+from seqjax.cells.cell import State
+from seqjax.cells.parts import sigmoid
 
 
 @cell(mix=Affine("xh"))

@@ -1,9 +1,10 @@
 """Settings of the networks."""
 
-from seqjax.base.settings import Settings, setting
+from seqjax.base.settings import setting
+from seqjax.cells.config import CellConfig
 
 
-class NetworkConfig(Settings):
+class NetworkConfig(CellConfig):
     title = "Network"
 
     hidden: int = setting(64, "Units in a layer.", at_least=1, at_most=16_384)

@@ -69,6 +69,18 @@ class Dropout(nnx.Module):
         return x if mask is None else x * mask.astype(x.dtype)
 
 
+class Keys(nnx.Module):
+    """JAX keys in training, and None in evaluation."""
+
+    def __init__(self, rngs: nnx.Rngs) -> None:
+        self.rngs, self.deterministic = rngs["dropout"].fork(), False
+
+    def __call__(self, key: Any = None, label: Any = 0) -> Array | None:
+        if self.deterministic:
+            return None
+        return self.rngs() if key is None else jax.random.fold_in(key, label)
+
+
 def _mixed(x: Array) -> Array:
     """MurmurHash3's finaliser: every bit of the result depends on every bit of x."""
     x = (x ^ x >> 16) * np.uint32(0x85EBCA6B)

@@ -8,7 +8,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
-from seqjax.cells.cell import glorot
+from seqjax.cells.parts import glorot
 from seqjax.scan.products import matmul
 
 

@@ -11,16 +11,21 @@ from jaxtyping import Array
 from seqjax.base import user_code
 from seqjax.base.errors import UserError
 from seqjax.cells.cell import Cell
-from seqjax.layers.config import NetworkConfig
-from seqjax.layers.recurrent import Encoded, Recurrent
-from seqjax.scan.check import check_shapes
+from seqjax.cells.table import find_cell
+from seqjax.layers.recurrent import Encoded, Recurrent, at_end
+from seqjax.layers.residual import Residual
 from seqjax.scan.inputs import as_array
 
+_SETTINGS = ("hidden", "layers", "bidirectional", "dropout", "recurrent_dropout")
 
-def make_network(config: Any, features: int, rngs: nnx.Rngs, **changes: Any) -> Any:
+
+def make_network(
+    config: Any, features: int, rngs: nnx.Rngs, context: int = 0, **changes: Any
+) -> Any:
     """It has a `width`, and makes an `Encoded` of sequences and their `mask`.
 
-    `changes` are arguments of `Recurrent` that differ from the config's.
+    `changes` are arguments of `Recurrent` that differ from the config's. `context` is the number of
+    steps that a transformer keeps as its state.
     """
     made: Any = changes.pop("cell", config.model)
     if user_code.is_user_code(made):
@@ -31,9 +36,14 @@ def make_network(config: Any, features: int, rngs: nnx.Rngs, **changes: Any) -> 
             return OwnNetwork(made, features)
         if not isinstance(made, Cell):
             raise UserError(f"--model={config.model} must give a cell or an nnx.Module.")
-        check_shapes(made, config.model)
-    settings = {name: getattr(config, name) for name in NetworkConfig.names()}
-    return Recurrent(made, features, rngs=rngs, **settings | changes)
+    settings = {name: getattr(config, name) for name in _SETTINGS} | changes
+    if made != "transformer":
+        made = find_cell(made) if isinstance(made, str) else made
+        made = made.with_options(**{n: v for n, v in vars(config).items() if n in made.options})
+        if (config.block or made.block) == "plain":
+            return Recurrent(made, features, rngs=rngs, **settings)
+    settings.pop("drop_last", None)
+    return Residual(made, features, heads=config.heads, context=context, rngs=rngs, **settings)
 
 
 class OwnNetwork(nnx.Module):
@@ -56,8 +66,7 @@ class OwnNetwork(nnx.Module):
         xs = jnp.where(mask[..., None], xs, 0)
         outputs = self.module(xs, mask=mask) if self.takes_mask else self.module(xs)
         outputs = outputs.outputs if isinstance(outputs, Encoded) else outputs
-        last = jnp.argmax(mask * np.arange(1, mask.shape[1] + 1)[None], axis=1)
-        return Encoded(outputs, outputs[np.arange(len(xs)), last])
+        return Encoded(outputs, at_end(outputs, mask))
 
     def require_causal(self, reason: str) -> None:
         xs = np.random.default_rng(0).standard_normal((1, 8, self.features), np.float32)

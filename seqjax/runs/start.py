@@ -7,13 +7,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from flax import nnx
+
 from seqjax.base import user_code
 from seqjax.base.errors import Diverged, Interrupted, UserError, listing
 from seqjax.base.files import digest, write_checksums, write_json
 from seqjax.base.settings import spell
 from seqjax.base.terminal import note
-from seqjax.cells.cell import Cell
+from seqjax.cells.config import BUILT_IN, CELLS
+from seqjax.cells.table import find_cell
 from seqjax.data.sources import absolute
+from seqjax.layers.recurrent import Recurrent
 from seqjax.report import plots
 from seqjax.report.outcome import Outcome
 from seqjax.report.page import write_page
@@ -21,7 +25,7 @@ from seqjax.report.run import learning_curves, read_history, score_table
 from seqjax.runs import folder, remote
 from seqjax.runs.run import Run
 from seqjax.runs.workplace import workplace
-from seqjax.scan.check import check_shapes
+from seqjax.scan.check import check_cell
 from seqjax.tasks.table import TASKS, find_task
 from seqjax.tasks.task import Problem, Task
 from seqjax.training import devices, hosts
@@ -94,10 +98,10 @@ def read(task: Task, config: RunConfig, given: Mapping[str, Any]) -> Any:
 
 def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Problem, dict[str, Any]]:
     """Makes every check that can precede training. Returns the problem, and the run's record."""
-    if user_code.is_user_code(config.model) and isinstance(
-        made := user_code.load(config.model), Cell
-    ):
-        check_shapes(made, config.model)
+    if hasattr(config, "block") and config.model in BUILT_IN:
+        config = config.filled(
+            block=find_cell(config.model).block if config.model in CELLS else "residual"
+        )
     places = {name: absolute(getattr(config, name)) for name in (*task.inputs, "init_from")}
     # One hash may stand for several inputs. The others' names must then not count.
     hashes = dict.fromkeys(places, "")
@@ -109,11 +113,19 @@ def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Problem, dict[s
         hashes["init_from"] = digest(run.path / "metrics.json")
     problem = task.code.prepare(config, source)
     assert not problem.config.unresolved(), f"prepare() left {listing(problem.config.unresolved())}"
+    if user_code.is_user_code(config.model):
+        _check_cells(task.code.make_model(problem))
     named = {"task": task.name} | {
         n: v for n, v in vars(config).items() if n in ("model", "optimizer")
     }
     resolved, code = problem.config.replaced(places), user_code.fingerprints(named)
     return problem, folder.make_record(task.name, resolved, hashes | problem.hashes, code)
+
+
+def _check_cells(model: nnx.Module) -> None:
+    for _, stack in nnx.iter_graph(model):
+        for layer in stack.traces if isinstance(stack, Recurrent) else ():
+            check_cell(stack.cell, layer.features, stack.hidden)
 
 
 def checked(

@@ -1,4 +1,4 @@
-"""The one loop over time, in two implementations."""
+"""The one loop over time, in three implementations."""
 
 from seqjax.scan.loop import scan, step
 

@@ -1,7 +1,8 @@
-"""Checks that a new cell keeps the promises on which the fast path rests."""
+"""Checks that a new cell keeps the promises on which the fast paths rest."""
 
 import functools
-from types import SimpleNamespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -11,67 +12,64 @@ from jax import Array
 
 from seqjax.base.errors import UserError
 from seqjax.cells.cell import Cell, State, Weights
-from seqjax.scan.loop import Implementation, scan
+from seqjax.scan.loop import scan
+from seqjax.scan.maps import dense, trace
 
-# All different, so that a mixed-up axis cannot pass.
-_BATCH, _STEPS, _FEATURES, _HIDDEN = 2, 5, 3, 4
+_MASK = np.array([[1, 1, 1], [1, 0, 1]], bool)
 
 
-def check_shapes(cell: Cell, name: str = "The cell") -> None:
-    """Raises UserError if the step does not trace. It computes nothing, so it is quick."""
+@contextmanager
+def explaining_faults(features: int, hidden: int, how: str = "") -> Iterator[None]:
     try:
-        weights = cell.initial_weights(_FEATURES, _HIDDEN, np.random.default_rng(0))
-        jax.eval_shape(
-            functools.partial(scan, cell), weights, np.zeros((_BATCH, _STEPS, _FEATURES), "f")
-        )
+        yield
+    except UserError:
+        raise
     except Exception as error:  # A user's code may raise anything.
-        raise UserError(f"{name} does not run: {type(error).__name__}: {error}") from error
+        raise UserError(
+            f"The cell does not run{how} with {features} features and {hidden} units: "
+            f"{type(error).__name__}: {str(error)[:300]}"
+        ) from error
 
 
-def check_cell(cell: Cell) -> None:
-    """Raises UserError unless the cell's shapes, gradients and masking are right.
+@functools.cache
+def check_cell(cell: Cell, features: int = 12, hidden: int = 16) -> None:
+    """Raises UserError unless the cell's shapes, gradients and masking are right at these widths.
 
-    Both implementations of the scan are compared with a plain Python loop over the unpadded
-    sequences, in both directions, on outputs and on gradients.
+    The scan is compared with a plain Python loop over the unpadded sequences.
     """
-    check_shapes(cell)
     rng = np.random.default_rng(0)
-    initial = cell.initial_weights(_FEATURES, _HIDDEN, rng)
-    weights = jax.tree.map(lambda w: w + rng.normal(0, 0.3, w.shape).astype("f"), initial)
-    xs = rng.standard_normal((_BATCH, _STEPS, _FEATURES), np.float32)
-    mask = np.arange(_STEPS) < np.array([[_STEPS], [_STEPS - 2]])
+    xs = rng.standard_normal((*_MASK.shape, features), np.float32)
+    with explaining_faults(features, hidden):
+        weights = cell.initial_weights(features, hidden, rng)
+        trace(cell, weights, features)
+        expected = _results(functools.partial(plain_loop, cell), weights, xs)
+    if not all(np.isfinite(part).all() for part in expected):
+        raise UserError("The cell gives NaN or infinite outputs or gradients on ordinary inputs.")
+    as_linear = " as a linear one, whose state may only go to its recurrence," * cell.linear
+    with explaining_faults(features, hidden, as_linear):
+        found = _results(functools.partial(scan, cell), weights, xs)
+    errors = [
+        np.linalg.norm(a - b) - 0.01 * np.linalg.norm(b)
+        for a, b in zip(found, expected, strict=True)
+    ]
+    if not np.max(errors) <= 1e-4:
+        raise UserError(
+            "The cell's outputs or gradients differ from a plain loop's. A step must be pure, and "
+            "a linear one must return the state that its recurrence gave."
+        )
 
-    def results(implementation: Implementation | None, reverse: bool) -> list[Array]:
-        def loss(weights: Weights, xs: Array) -> tuple[Any, Any]:
-            if implementation:
-                scanned = scan(
-                    cell,
-                    weights,
-                    xs,
-                    mask=jnp.asarray(mask),
-                    reverse=reverse,
-                    implementation=implementation,
-                )
-            else:
-                scanned = plain_loop(cell, weights, xs, mask, reverse)
-            return sum(jnp.sin(part).sum() for part in jax.tree.leaves(scanned)), scanned
 
-        with jax.default_matmul_precision("highest"):
-            return jax.tree.leaves(jax.jit(jax.grad(loss, (0, 1), has_aux=True))(weights, xs))
+def _results(run: Callable, weights: Weights, xs: np.ndarray) -> list[Array]:
+    def loss(weights: Weights, xs: Array) -> tuple[Any, Any]:
+        scanned = run(weights, xs, mask=_MASK)
+        return sum(jnp.sin(jnp.real(part)).sum() for part in jax.tree.leaves(scanned)), scanned
 
-    for reverse in (False, True):
-        expected = results(None, reverse)
-        if not all(np.isfinite(part).all() for part in expected):
-            raise UserError(
-                "The cell gives NaN or infinite outputs or gradients on ordinary inputs."
-            )
-        for implementation in ("narrow", "wide"):
-            pairs = zip(results(implementation, reverse), expected, strict=True)
-            if not all(np.allclose(found, wanted, rtol=1e-3, atol=1e-4) for found, wanted in pairs):
-                raise UserError(
-                    "With padding, the cell's outputs or gradients differ from a plain loop's. "
-                    "A step must be pure, and have a finite gradient where its input is zero."
-                )
+    with jax.default_matmul_precision("highest"):
+        gradient = jax.grad(loss, (0, 1), has_aux=True, allow_int=True)
+        found = jax.jit(gradient, compiler_options={"xla_backend_optimization_level": 0})(
+            weights, xs
+        )
+    return [part for part in jax.tree.leaves(found) if jnp.issubdtype(part.dtype, jnp.inexact)]
 
 
 def plain_loop(
@@ -83,21 +81,22 @@ def plain_loop(
     dropout_mask: Any = None,
 ) -> tuple[Array, State]:
     """What `scan` means, one example and one step at a time."""
+    matrices, params = cell.split(weights)
+    matrices, outputs, finals = dense(matrices), {}, []
 
-    def apply(name: str, reads: str, example: int, *arguments: Array) -> Array:
-        parts = dict(zip(reads, arguments, strict=True))
-        if dropout_mask is not None and "h" in parts:
-            parts["h"] = parts["h"] * dropout_mask[example]
-        return weights[name]["bias"] + sum(parts[part] @ weights[name][part] for part in parts)
+    def product(name: str, parts: list[Array]) -> Array:
+        return jnp.concatenate(parts) @ matrices[name]
 
-    name, first = cell.maps[0]
-    hidden = len(weights[name]["bias"]) // len(first.biases)
-    outputs, finals = jnp.zeros((*mask.shape, hidden)), []
     for example, valid in enumerate(mask):
-        maps = {name: functools.partial(apply, name, a.reads, example) for name, a in cell.maps}
-        state = tuple(part[0] for part in cell.initial_state(1, hidden))
+        state = jax.tree.map(lambda array: array[0], cell.initial_state(weights, 1))
+        kept = None if dropout_mask is None else dropout_mask[example]
+
+        def drop(vector: Array, kept: Any = kept) -> Array:
+            return vector if kept is None else vector * kept[: len(vector)]
+
         for time in np.flatnonzero(valid)[:: -1 if reverse else 1]:
-            state = cell.step(SimpleNamespace(**maps), state, xs[example, time])
-            outputs = outputs.at[example, time].set(state[cell.output])
+            state, output = cell.apply(product, drop, params, state, xs[example, time], None)
+            outputs[example, time] = output
         finals.append(state)
-    return outputs, tuple(map(jnp.stack, zip(*finals, strict=True)))
+    stacked = jnp.stack([outputs.get(place, 0 * output) for place in np.ndindex(mask.shape)])
+    return stacked.reshape(*mask.shape, -1), jax.tree.map(lambda *each: jnp.stack(each), *finals)

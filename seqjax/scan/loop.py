@@ -1,7 +1,9 @@
 """Runs any cell over a batch of sequences."""
 
 import functools
-from typing import Literal
+import os
+from collections.abc import Callable
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -9,19 +11,30 @@ from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State, Weights
 from seqjax.scan.inputs import Lookup, as_array, known_products
-from seqjax.scan.maps import advance, joined, pack
+from seqjax.scan.maps import advance, dense, trace
 from seqjax.scan.narrow import scan_narrow
+from seqjax.scan.parallel import scan_parallel
 from seqjax.scan.products import is_reduced, on_cpu
 from seqjax.scan.wide import scan_wide
 
-Implementation = Literal["narrow", "wide"]
+Implementation = Literal["narrow", "wide", "parallel"]
+# Steps whose work stays in a CPU's cache.
+_PIECE = int(os.environ.get("PI", 64))
+# A state of more vectors than this is not stored for every step, but computed again.
+_LARGE_STATE = 8
 
 
-def choose_implementation(batch: int, features: int, hidden: int) -> Implementation:
-    """The faster one for one device's share of a batch. Both give the same numbers."""
-    if jax.export.is_symbolic_dim(batch) or not on_cpu() or is_reduced():
+def choose_implementation(
+    linear: bool, batch: int, steps: int, features: int, hidden: int
+) -> Implementation:
+    """The fastest one for one device's share of a batch. All give the same numbers."""
+    if any(map(jax.export.is_symbolic_dim, (batch, steps))):
         return "wide"
-    return "narrow" if features + hidden <= 64 <= batch else "wide"
+    if linear and steps > 1:
+        return "parallel"
+    return (
+        "narrow" if on_cpu() and not is_reduced() and features + hidden <= 64 <= batch else "wide"
+    )
 
 
 def scan(
@@ -33,39 +46,49 @@ def scan(
     mask: Bool[Array, "batch time"] | None = None,
     reverse: bool = False,
     dropout_mask: Float[Array, "batch hidden"] | None = None,
+    key: Array | None = None,
     implementation: Implementation | None = None,
 ) -> tuple[Float[Array, "batch time hidden"], State]:
     """The output at every step, and the final state.
 
     Steps where `mask` is false are skipped and output zero. With `reverse` the sequence is read
     from its end, and each output stays at its input's place. `dropout_mask` is for recurrent
-    dropout, and already scaled.
+    dropout, and already scaled. From `key`, each step of each example gets its own.
     """
-    name, affine = cell.maps[0]
-    hidden = len(weights[name]["bias"]) // len(affine.biases)
     if mask is not None and not isinstance(xs, Lookup):
-        # A NaN in the padding would pass through `where` into the gradient.
-        xs = jnp.where(mask[..., None], xs, 0)
-    steps, valid = as_array(xs).swapaxes(0, 1), None if mask is None else mask.T
-    _, batch, features = steps.shape
-    dtype = jnp.result_type(steps, weights[name]["bias"], *state or ())
-    state = tuple(part.astype(dtype) for part in state or cell.initial_state(batch, hidden))
-    implementation = implementation or choose_implementation(batch, features, hidden)
+        # A NaN would pass through `where` into the gradient. A cell may make one of zeros, too.
+        xs = jnp.where(mask[..., None], xs, 1)
+    inputs, valid = as_array(xs).swapaxes(0, 1), None if mask is None else mask.T
+    steps, batch, features = inputs.shape
+    found, (matrices, params) = trace(cell, weights, features), cell.split(weights)
+    state = cell.initial_state(weights, batch) if state is None else state
+    state = _promoted(state, jnp.result_type(inputs, *jax.tree.leaves(matrices)))
+    given = inputs, valid, _seeds(key if found.reads_key else None, steps, batch)
+    way = implementation or choose_implementation(cell.linear, batch, steps, features, found.width)
+    size = sum(array.size for array in jax.tree.leaves(cell.initial_state(weights, 1)))
+    is_large = size > _LARGE_STATE * found.width and not jax.export.is_symbolic_dim(steps)
+
+    if way == "parallel":
+        run: Callable = functools.partial(scan_parallel, cell, matrices, params)
+        state, outputs = _in_pieces(run, state, given, reverse, _PIECE if on_cpu() else steps)
+    elif is_large and steps > _PIECE:
+        run = functools.partial(
+            scan_narrow, cell, False, dense(matrices), params, dropout_mask=dropout_mask
+        )
+        state, outputs = _in_pieces(run, state, given, reverse, _PIECE)
     # The wide scan has a derivative of its own, which could not see closed-over values.
-    if implementation == "narrow" or _closes_over_tracers(cell, weights, steps, state):
+    elif way == "narrow" or found.closes_over_tracers:
         state, outputs = scan_narrow(
-            cell, reverse, pack(cell, weights), state, steps, valid, dropout_mask
+            cell, reverse, dense(matrices), params, state, *given, dropout_mask
         )
     else:
-        known = known_products(cell, weights, xs)
-        packed, steps = pack(cell, weights, not known), steps[..., :0] if known else steps
-        state, outputs = scan_wide(cell, reverse, packed, state, steps, valid, dropout_mask, known)
+        matrices = dense(matrices)
+        known = known_products(found, matrices, xs)
+        matrices |= {name: matrices[name][features:] for name in known}
+        is_unread = known and found.only_passes_input and len(known) == len(found.of_input)
+        rest = None if is_unread else inputs, *given[1:], dropout_mask, known
+        state, outputs = scan_wide(cell, features, reverse, matrices, params, state, *rest)
     return outputs.swapaxes(0, 1), state
-
-
-def _closes_over_tracers(cell: Cell, weights: Weights, steps: Array, state: State) -> bool:
-    traced = jax.make_jaxpr(lambda *given: step(cell, *given))(weights, steps[0], state)
-    return any(isinstance(constant, jax.core.Tracer) for constant in traced.consts)
 
 
 def step(
@@ -74,9 +97,48 @@ def step(
     x: Float[Array, "batch feature"],
     state: State,
     dropout_mask: Float[Array, "batch hidden"] | None = None,
+    key: Array | None = None,
 ) -> tuple[Float[Array, "batch hidden"], State]:
     """One step, for a decoder whose next input depends on this output."""
-    packed = pack(cell, weights)
-    one = functools.partial(advance, cell, lambda name, parts: joined(parts) @ packed[name])
-    state, output = jax.vmap(one)(state, x, None, dropout_mask)
+    matrices, params = cell.split(weights)
+    matrices = dense(matrices)
+
+    def product(name: str, parts: list[Array]) -> Array:
+        return jnp.concatenate(parts) @ matrices[name]
+
+    one = functools.partial(advance, cell, product, params)
+    state, output = jax.vmap(one)(state, x, None, _seeds(key, len(x)), dropout_mask)
     return output, state
+
+
+def _in_pieces(run: Callable, state: State, given: tuple, reverse: bool, most: int) -> tuple:
+    """`run` on some steps at a time. Only their first state and their products are stored."""
+    inputs, valid, seeds = jax.tree.map(lambda array: array[::-1], given) if reverse else given
+    steps, count = len(inputs), -(-len(inputs) // most)
+    if count == 1:
+        state, outputs = run(state, inputs, valid, seeds)
+        return state, outputs[::-1] if reverse else outputs
+    if spare := -steps % count:
+        valid = jnp.ones(inputs.shape[:2], bool) if valid is None else valid
+        inputs, seeds = jax.tree.map(lambda a: jnp.concatenate([a, a[:spare]]), (inputs, seeds))
+        valid = jnp.pad(valid, ((0, spare), (0, 0)))
+    pieces = jax.tree.map(lambda a: a.reshape(count, -1, *a.shape[1:]), (inputs, valid, seeds))
+    policy = jax.checkpoint_policies.dots_with_no_batch_dims_saveable
+    piece = jax.checkpoint(
+        lambda state, given: run(state, *given), policy=policy, prevent_cse=False
+    )
+    state, outputs = jax.lax.scan(piece, state, pieces)
+    outputs = jax.lax.collapse(outputs, 0, 2)[:steps]
+    return state, outputs[::-1] if reverse else outputs
+
+
+def _seeds(key: Array | None, *shape: int) -> Array | None:
+    return None if key is None else jax.random.bits(key, (*shape, 2), jnp.uint32)
+
+
+def _promoted(state: State, dtype: Any) -> State:
+    def promoted(array: Array) -> Array:
+        is_inexact = jnp.issubdtype(array.dtype, jnp.inexact)
+        return array.astype(jnp.result_type(array, dtype)) if is_inexact else array
+
+    return jax.tree.map(promoted, state)

@@ -1,7 +1,7 @@
 """The implementation for wide cells: the weights' gradient is formed after the loop.
 
-Autodiff would add a thin product to that gradient at every step. Here the loop records each map's
-inputs and preactivations, and the derivative replays each step from those records. The weights
+Autodiff would add a thin product to that gradient at every step. Here the loop records each
+product's inputs and result, and the derivative replays each step from those records. The matrices
 enter it through one product outside the loop, so in reverse mode their gradient is one product too.
 """
 
@@ -13,78 +13,101 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State
-from seqjax.scan.maps import Packed, advance, blocks, joined
+from seqjax.scan.maps import Matrices, advance, blocks
 from seqjax.scan.products import is_reduced, matmul, times_at_each_step, transposed
 
 Scanned = tuple[State, Float[Array, "time batch hidden"]]
-ByMap = dict[str, Array]
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
 def scan_wide(
     cell: Cell,
+    features: int,
     reverse: bool,
-    packed: Packed,
+    matrices: Matrices,
+    params: dict,
     state: State,
-    xs: Float[Array, "time batch feature"],
+    xs: Float[Array, "time batch feature"] | None,
     valid: Bool[Array, "time batch"] | None,
+    seeds: Array | None,
     dropout_mask: Float[Array, "batch hidden"] | None,
     known: dict[str, Float[Array, "time batch out"]],
 ) -> Scanned:
-    """`known` is added to a map's preactivations: the part of its product made beforehand."""
-    return _forward(cell, reverse, packed, state, xs, valid, dropout_mask, known)[0]
+    """`known` has products of the input that were made beforehand. Their matrices come without the
+    input's rows, and `xs` is None if nothing else reads it."""
+    arguments = matrices, params, state, xs, valid, seeds, dropout_mask, known
+    return _forward(cell, features, reverse, *arguments)[0]
 
 
-def _forward(cell: Cell, reverse: bool, *arguments: Any) -> tuple[Scanned, Any]:
-    packed, state, xs, valid, dropout_mask, known = arguments
-    times = {name: times_at_each_step(matrix, xs.shape[1]) for name, matrix in packed.items()}
+def _forward(
+    cell: Cell, features: int, reverse: bool, *arguments: Any
+) -> tuple[Scanned, Any, list]:
+    """Also gives the records, and for each product its matrix and the widths of its parts."""
+    matrices, params, state, xs, valid, seeds, dropout_mask, known = arguments
+    batch = jax.tree.leaves((xs, known))[0].shape[1]
+    times = {name: times_at_each_step(matrix, batch) for name, matrix in matrices.items()}
+    calls: list[tuple[str, list[int]]] = []
 
-    def step(state: State, x: Array, valid: Any, known: ByMap, mask: Any) -> tuple[State, tuple]:
-        inputs, preactivations = {}, {}
+    def step(state: State, x: Any, valid: Any, seed: Any, known: dict, mask: Any) -> tuple:
+        inputs: list = []
+        preactivations = []
+        calls.clear()
 
         def product(name: str, parts: list[Array]) -> Array:
-            inputs[name] = joined(parts)
-            preactivations[name] = times[name](inputs[name]) + known.get(name, 0)
-            return preactivations[name]
+            parts = parts[name in known :]
+            calls.append((name, [len(part) for part in parts]))
+            inputs.append(jnp.concatenate(parts) if parts else None)
+            preactivations.append((times[name](inputs[-1]) if parts else 0) + known.get(name, 0))
+            return preactivations[-1]
 
-        after, output = advance(cell, product, state, x, valid, mask)
+        x = jnp.zeros(features) if x is None else x
+        after, output = advance(cell, product, params, state, x, valid, seed, mask)
         return after, (output, state, inputs, preactivations)
 
-    state, (outputs, *records) = jax.lax.scan(
+    stacked: tuple
+    state, stacked = jax.lax.scan(
         lambda state, given: jax.vmap(step)(state, *given, dropout_mask),
         state,
-        (xs, valid, known),
+        (xs, valid, seeds, known),
         reverse=reverse,
     )
-    return (state, outputs), records
+    return (state, stacked[0]), stacked[1:], calls
 
 
 @scan_wide.defjvp
-def _jvp(cell: Cell, reverse: bool, primals: tuple, tangents: tuple) -> tuple[Scanned, Scanned]:
-    packed, _, xs, valid, mask, _ = primals
-    d_packed, d_state, d_xs, _, d_mask, d_known = tangents
-    scanned, (states, inputs, preactivations) = _forward(cell, reverse, *primals)
-    widths, products, d_preactivations = {"x": xs.shape[2], "h": states[0].shape[2]}, {}, {}
-    for name, affine in cell.maps:
-        pieces = blocks(packed[name], [widths[part] for part in affine.reads])
-        products[name] = _recorded_product(pieces, xs.shape[1])
-        tangent = _tangent_by_weights(inputs[name], packed[name], d_packed[name])
-        d_preactivations[name] = tangent + d_known[name] if name in d_known else tangent
+def _jvp(cell: Cell, features: int, reverse: bool, primals: tuple, tangents: tuple) -> tuple:
+    matrices, params, _, xs, valid, seeds, mask, known = primals
+    d_matrices, d_params, d_state, d_xs, _, _, d_mask, d_known = tangents
+    scanned, (states, inputs, preactivations), calls = _forward(cell, features, reverse, *primals)
+    products, d_preactivations = [], []
+    for (name, widths), vectors in zip(calls, inputs, strict=True):
+        pieces = blocks(matrices[name], widths) if widths else []
+        products.append(_recorded_product(pieces, scanned[1].shape[1]))
+        moves = [_tangent_by_weights(vectors, matrices[name], d_matrices[name])] if widths else []
+        d_preactivations.append(
+            functools.reduce(jnp.add, moves + ([d_known[name]] if name in known else []))
+        )
 
-    def replay(valid: Any, state: State, x: Array, recorded: ByMap, mask: Any) -> tuple:
+    def replay(
+        valid: Any, seed: Any, params: dict, state: State, x: Any, recorded: list, mask: Any
+    ) -> tuple:
+        remaining = zip(products, recorded, strict=True)
+
         def product(name: str, parts: list[Array]) -> Array:
-            return products[name](parts, recorded[name])
+            times, result = next(remaining)
+            return times(parts[name in known :], result)
 
-        return advance(cell, product, state, x, valid, mask)
+        x = jnp.zeros(features) if x is None else x
+        return advance(cell, product, params, state, x, valid, seed, mask)
 
     # Reverse mode computes a step's gates again, which is cheaper than storing them.
     @functools.partial(jax.checkpoint, prevent_cse=False)
     def step(d_state: State, given: tuple) -> tuple[State, Array]:
-        valid, recorded, d_given = given
-        batched = functools.partial(jax.vmap(replay), valid)
-        return jax.jvp(batched, (*recorded, mask), (d_state, *d_given, d_mask))[1]
+        fixed, recorded, d_given = given
+        batched = functools.partial(jax.vmap(replay, (0, 0, None, 0, 0, 0, 0)), *fixed)
+        return jax.jvp(batched, (params, *recorded, mask), (d_params, d_state, *d_given, d_mask))[1]
 
-    given = valid, (states, xs, preactivations), (d_xs, d_preactivations)
+    given = (valid, seeds), (states, xs, preactivations), (d_xs, d_preactivations)
     return scanned, jax.lax.scan(step, d_state, given, reverse=reverse)
 
 

@@ -109,9 +109,12 @@ class _ArrayTask:
         notes = [f"Examples: {train:,} to train, {valid:,} to validate, {test:,} to test."]
         return _Arrays(config, {"data": _digest(splits)}, notes, splits)
 
+    def make_model(self, problem: _Arrays) -> nnx.Module:
+        return self.model(problem.config, nnx.Rngs(problem.config.seed))
+
     def train(self, problem: _Arrays, folder: Path) -> Outcome:
         config, splits = problem.config, problem.splits
-        model = self.model(config, nnx.Rngs(config.seed))
+        model = self.make_model(problem)
         start_from_run(model, config.init_from)
         note(f"Model: {config.model}; {count_parameters(model):,} parameters.")
 

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from seqjax.base import user_code
 from seqjax.base.errors import UserError
 from seqjax.base.settings import with_options
+from seqjax.cells.config import CellConfig
 from seqjax.layers.config import NetworkConfig
 from seqjax.training.config import RunConfig
 
@@ -34,6 +35,7 @@ class Task:
     # A module's name, which is imported only when it is needed, or any object. It has:
     #   read(config, **inputs) -> source
     #   prepare(config, source) -> a Problem
+    #   make_model(problem) -> its nnx.Module, if it has one that --model can name
     #   train(problem, folder) -> a report.outcome.Outcome
     #   Predictor(config, folder), with `predict` and `evaluate`
     #   FILES, the names that it writes in a run folder
@@ -45,7 +47,13 @@ class Task:
     # The other settings that `read` depends on. Runs that agree in both share a read.
     reading: tuple[str, ...] = ()
     # The settings that --init_from takes from its run.
-    architecture: tuple[str, ...] = ("model", "hidden", "layers", "bidirectional")
+    architecture: tuple[str, ...] = (
+        "model",
+        "hidden",
+        "layers",
+        "bidirectional",
+        *CellConfig.names(),
+    )
     # Defaults in an ablation, which leaves out what only using a model needs.
     for_ablations: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
     # The test scores that a run's table shows, if not all.
@@ -71,7 +79,7 @@ class Task:
             if user_code.is_user_code(name):
                 made = user_code.load(name)
                 taken = user_code.parameters_of(made)
-                options |= user_code.options_of(made)
+                options |= getattr(made, "options", None) or user_code.options_of(made)
                 if "features" in taken:  # A whole network.
                     lacking = [n for n in NetworkConfig.names() if n not in taken]
                     ignored |= dict.fromkeys(lacking, f"--model={name}")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import seqjax
-from seqjax.cells.config import BUILT_IN
+from seqjax.cells.config import CLASSIC
 from seqjax.cells.table import find_cell
 from seqjax.scan.loop import scan
 
@@ -27,7 +27,7 @@ def test_parameters_of_16_units_on_14_inputs(name, count):
     assert sum(w.size for w in jax.tree.leaves(weights)) == count
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", CLASSIC)
 def test_recurrent_matrices_start_orthogonal(name):
     weights = find_cell(name).initial_weights(3, 8, np.random.default_rng(0))
     matrix = np.hstack([parts["h"] for parts in weights.values() if "h" in parts])
@@ -63,7 +63,7 @@ def as_keras(name, weights):
     return keras.layers.GRU(HIDDEN, reset_after=name == "gru", **options), [x, h, bias]
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", CLASSIC)
 def test_outputs_and_gradients_match_keras(name):
     rng, cell = np.random.default_rng(0), find_cell(name)
     shapes = cell.initial_weights(FEATURES, HIDDEN, rng)
@@ -110,7 +110,7 @@ def test_a_closed_update_gate_keeps_the_state_under_recurrent_dropout(name, bloc
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("return (maps.mix(x, state[0]) + maps.mix(x, state[0]),)", "each of its maps once"),
+        ("return (maps.mix(x, state[0])[1:],)", "must keep the state's shapes"),
         ("return maps.mix(x, state[0])", "must return a tuple"),
         ("return (maps.mix(x),)", "takes 2 arguments"),
         ("return (maps.mix(x, state[0]) ** 0.5,)", "NaN"),

@@ -25,7 +25,7 @@ def by_scan(weights, xs, mask, cell=LSTM):
 
 
 def by_loop(weights, xs, mask, cell=LSTM):
-    state, total = cell.initial_state(len(xs), 5, xs.dtype), 0
+    state, total = cell.initial_state(weights, len(xs)), 0
     for x in xs.swapaxes(0, 1):
         output, state = step(cell, weights, x, state, mask)
         total += jnp.sin(output).sum()

@@ -7,10 +7,11 @@ import pytest
 from flax import nnx
 
 from seqjax import Affine, cell, find_cell
-from seqjax.cells.config import BUILT_IN
+from seqjax.cells.config import CLASSIC
 from seqjax.layers.recurrent import Recurrent
 from seqjax.scan.inputs import Lookup, known_products
 from seqjax.scan.loop import scan
+from seqjax.scan.maps import trace
 
 
 @cell(mix=Affine("xh"))
@@ -32,7 +33,7 @@ def has_no_map_of_the_state(maps, state, x):
 OWN = [squashes_its_input, peeks_at_its_input, has_no_map_of_the_state]
 
 
-@pytest.mark.parametrize("found", [*map(find_cell, BUILT_IN), *OWN], ids=lambda c: c.step.__name__)
+@pytest.mark.parametrize("found", [*map(find_cell, CLASSIC), *OWN], ids=lambda c: c.step.__name__)
 def test_looking_up_products_equals_looking_up_rows(found):
     rng = np.random.default_rng(0)
     weights = jax.tree.map(lambda w: w + 0.1, found.initial_weights(3, 4, rng))
@@ -51,8 +52,10 @@ def test_looking_up_products_equals_looking_up_rows(found):
         ]
     )
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5), *both(weights, table))
-    is_known = bool(known_products(found, weights, Lookup(jnp.array(table), ids)))
-    assert is_known == (found not in OWN[:2])
+    known = known_products(
+        trace(found, weights, 3), found.split(weights)[0], Lookup(jnp.array(table), ids)
+    )
+    assert bool(known) == (found is not OWN[0])
 
 
 @pytest.mark.parametrize("name", ["gru", "lstm"])
@@ -61,7 +64,7 @@ def test_wide_inputs_multiplied_beforehand_give_the_same(name):
     weights, xs = found.initial_weights(256, 4, rng), rng.normal(size=(2, 3, 256)).astype("f")
     mask = np.array([[1, 1, 1], [1, 0, 0]], bool)
     xs[~mask] = np.nan
-    assert known_products(found, weights, xs)
+    assert known_products(trace(found, weights, 256), found.split(weights)[0], xs)
 
     def total(weights, xs, implementation):
         return jnp.sin(scan(found, weights, xs, mask=mask, implementation=implementation)[0]).sum()

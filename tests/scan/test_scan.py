@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from seqjax.cells.config import BUILT_IN
+from seqjax.cells.config import CLASSIC
 from seqjax.cells.table import find_cell
 from seqjax.scan.check import plain_loop
 from seqjax.scan.loop import choose_implementation, scan, step
@@ -29,7 +29,7 @@ def values_and_gradients(run, *arguments):
     return np.concatenate([np.ravel(a) for a in jax.tree.leaves(jax.jit(gradient)(*arguments))])
 
 
-@pytest.mark.parametrize(("name", "reverse"), [(n, i % 2 == 0) for i, n in enumerate(BUILT_IN)])
+@pytest.mark.parametrize(("name", "reverse"), [(n, i % 2 == 0) for i, n in enumerate(CLASSIC)])
 def test_both_implementations_match_a_plain_loop_with_masks_and_recurrent_dropout(name, reverse):
     cell, weights, xs = example(name)
     options = {"mask": MASK, "reverse": reverse, "dropout_mask": np.float32([[2, 0, 2, 2, 0]] * 2)}
@@ -58,7 +58,7 @@ def test_a_sequence_can_be_carried_on_from_its_state(implementation):
 
 def test_single_steps_add_up_to_a_scan():
     cell, weights, xs = example("gru")
-    state = cell.initial_state(2, 5)
+    state = cell.initial_state(weights, 2)
     for time in range(4):
         output, state = step(cell, weights, xs[:, time], state)
     np.testing.assert_allclose(output, scan(cell, weights, xs)[0][:, -1], atol=1e-6)
@@ -84,7 +84,11 @@ def test_second_derivatives_match_a_plain_loop():
 
 def test_the_narrow_scan_is_for_small_cells_and_large_batches_on_a_cpu(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
-    assert choose_implementation(128, 14, 16) == "narrow"
-    assert choose_implementation(8, 14, 16) == choose_implementation(128, 128, 128) == "wide"
+    assert choose_implementation(False, 128, 9, 14, 16) == "narrow"
+    assert (
+        choose_implementation(False, 8, 9, 14, 16)
+        == choose_implementation(False, 128, 9, 128, 128)
+        == "wide"
+    )
     monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
-    assert choose_implementation(128, 14, 16) == "wide"
+    assert choose_implementation(False, 128, 9, 14, 16) == "wide"

@@ -218,7 +218,7 @@ class ForecastConfig(
         if self.difference:
             without("--difference", "from_last", "relative", "changes")
         if not is_cell(self.model):
-            without(model, "bidirectional", "recurrent_dropout")
+            without(model, "bidirectional")
         if self.model in BASELINES:
             without(
                 model, *NetworkConfig.names(), *OptimizerConfig.names(), "tensorboard", "profile"

@@ -35,7 +35,7 @@ from seqjax.tasks.forecast.scoring.outputs import future_table
 from seqjax.tasks.forecast.scoring.scores import score, seasonal_errors
 from seqjax.training.checkpoints import Progress
 
-__all__ = ["FILES", "Predictor", "prepare", "read", "train"]
+__all__ = ["FILES", "Predictor", "make_model", "prepare", "read", "train"]
 
 FILES = (
     *fitted.FILES,
@@ -55,6 +55,10 @@ class _Scored(NamedTuple):
 _last_baselines: dict[tuple, tuple[Ridge, dict[str, _Scored]]] = {}
 
 
+def make_model(problem: Problem) -> Model:
+    return Model(problem.config, problem.dataset.geometry)
+
+
 def train(problem: Problem, folder: Path) -> Outcome:
     config, dataset = problem.config, problem.dataset
     problem.fitted.save(folder)
@@ -63,7 +67,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
     # The baselines need no device, so they are fitted while the network compiles.
     with in_background(_baselines, problem, seasonal, folder) as background:
         if config.model not in BASELINES:
-            parameters = summary.announce(problem, Model(config, dataset.geometry))
+            parameters = summary.announce(problem, make_model(problem))
             network, ends = fitting.fit_networks(problem, seasonal["valid"], folder)
         ridge, baselines = background.result()
     forecasters = {name: scored.forecaster for name, scored in baselines.items()}

@@ -41,7 +41,6 @@ class LmConfig(
 
     def unused(self) -> dict[str, str]:
         unused = {"bidirectional": "a language model", "split_seed": "a split by position"}
-        unused |= {"recurrent_dropout": "--model=window"} if self.model == "window" else {}
         return super().unused() | unused
 
 

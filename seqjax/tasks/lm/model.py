@@ -17,8 +17,8 @@ from seqjax.text.codec import LINE_END
 from seqjax.text.vocabulary import PADDING
 from seqjax.training.inference import Inference
 
-# Held-out text is scored in pieces, each after reading some of what comes before it.
-_PIECE, _CONTEXT, _PIECES_A_CALL = 512, 128, 32
+# Held-out text is cut into rows, which are scored side by side, a piece of each at a time.
+_ROWS, _PIECE = 32, 256
 
 
 class Prompts(NamedTuple):
@@ -36,7 +36,7 @@ class LanguageModel(nnx.Module):
         network = (
             FixedContext(width, config, rngs)
             if config.model == "window"
-            else make_network(config, width, rngs)
+            else make_network(config, width, rngs, config.max_length)
         )
         if isinstance(network, OwnNetwork):
             network.require_causal("a language model")
@@ -51,16 +51,20 @@ class LanguageModel(nnx.Module):
         losses = cross_entropy(self.scorer(encoded.outputs, self.embedding), ids[:, 1:]).sum(1)
         return (losses * real).sum(), real.sum() * (ids.shape[1] - 1), encoded.states
 
-    def score(self, ids: Int[Array, "batch time"]) -> Float[Array, " batch"]:
-        """The summed loss past the context."""
-        outputs = self.network(self.embedding(ids[:, :-1]), mask=ids[:, :-1] != PADDING).outputs
+    def start(self, rows: Array) -> Any:
+        return self.network.initial_states(len(rows))
+
+    def score(self, given: tuple[Int[Array, "batch time"], Any]) -> tuple[Array, Any]:
+        """Each row's summed loss from its state on, and its next state. Padding comes last."""
+        ids, states = given
+        encoded = self.network(self.embedding(ids[:, :-1]), states=states)
 
         def one(pair: tuple) -> Array:
             logits, wanted = self.scorer(pair[0], self.embedding), pair[1]
             return (cross_entropy(logits, wanted) * (wanted != PADDING)).sum()
 
         # One at a time, since the logits of all might not fit in memory.
-        return jax.lax.map(one, (outputs[:, _CONTEXT - 1 :], ids[:, _CONTEXT:]))
+        return jax.lax.map(one, (encoded.outputs, ids[:, 1:])), encoded.states
 
     def write(self, prompts: Prompts) -> Int[Array, "batch length"]:
         read = prompts.ids[:, :-1]
@@ -76,15 +80,35 @@ class LanguageModel(nnx.Module):
 
 
 def scores_of(inference: Inference, tokens: np.ndarray) -> dict[str, float]:
-    """Every token is scored once. The text is taken to start a line."""
-    ids = np.concatenate(
-        [[PADDING] * (_CONTEXT - 1), [LINE_END], tokens, [PADDING] * (-len(tokens) % _PIECE)]
+    """Every token is scored once, after all before it. The text is taken to start a line.
+
+    A row needs the state that the row before ends in. That is first guessed from that row's last
+    piece, and the rows are read again until their starts, or else the loss, no longer change.
+    """
+    length = -(-len(tokens) // (_ROWS * _PIECE)) * _PIECE
+    ids = np.pad(
+        np.append(LINE_END, tokens), (0, _ROWS * length - len(tokens)), constant_values=PADDING
     )
-    pieces = np.lib.stride_tricks.sliding_window_view(ids.astype(np.int32), _CONTEXT + _PIECE)[
-        ::_PIECE
-    ]
-    loss = inference(pieces, _PIECES_A_CALL, "score").sum(dtype=float) / len(tokens)
-    return with_perplexity(float(loss)) | {"tokens": len(tokens)}
+    rows = np.lib.stride_tricks.sliding_window_view(ids.astype(np.int32), length + 1)[::length]
+    first, used = inference(rows[:, 0], _ROWS, "start"), -(-len(tokens) // length)
+
+    def read(states: Any, begin: int) -> tuple[float, Any]:
+        total = 0.0
+        for at in range(begin, length, _PIECE):
+            losses, states = inference((rows[:, at : at + _PIECE + 1], states), _ROWS, "score")
+            total += losses.sum(dtype=float)
+        starts = jax.tree.map(lambda a, b: np.concatenate([a[:1], b[:-1]]), first, states)
+        return total / len(tokens), starts
+
+    loss, starts = math.inf, read(first, length - _PIECE)[1] if used > 1 else first
+    for _ in range(used):
+        (before, old), (loss, starts) = (loss, starts), read(starts, 0)
+        pairs = zip(jax.tree.leaves(old), jax.tree.leaves(starts), strict=True)
+        if abs(loss - before) < 1e-7 or all(
+            np.allclose(a[:used], b[:used], 1e-3, 1e-3) for a, b in pairs
+        ):
+            break
+    return with_perplexity(loss) | {"tokens": len(tokens)}
 
 
 def with_perplexity(loss: float) -> dict[str, float]:

@@ -23,17 +23,21 @@ from seqjax.training.inference import Inference
 from seqjax.training.loop import start_from_run, train_model
 from seqjax.training.weights import count_parameters
 
-__all__ = ["FILES", "Predictor", "prepare", "read", "train"]
+__all__ = ["FILES", "Predictor", "make_model", "prepare", "read", "train"]
 
 FILES = (*codecs.FILES, IN_A_RUN, SEEN, "samples.txt")
 _VALIDATION_TOKENS = 100_000
+
+
+def make_model(problem: Problem) -> LanguageModel:
+    return LanguageModel(problem.config, len(problem.codec))
 
 
 def train(problem: Problem, folder: Path) -> Outcome:
     config, codec, streams = problem.config, problem.codec, problem.streams
     codec.save(folder)
     save_seen(folder, fingerprints(np.append(streams["train"], streams["valid"])))
-    model = LanguageModel(config, len(codec))
+    model = make_model(problem)
     note(f"Model: {config.model} {config.hidden}; {count_parameters(model):,} parameters.")
     start_from_run(model, config.init_from)
 

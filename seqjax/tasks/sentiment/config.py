@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from seqjax.base.errors import UserError, listing
 from seqjax.base.settings import Settings, auto, setting
-from seqjax.cells.config import BUILT_IN, is_cell, require_model
+from seqjax.cells.config import BUILT_IN, CellConfig, is_cell, require_model
 from seqjax.data.config import SplitConfig
 from seqjax.text.config import TextConfig
 from seqjax.training.config import OptimizerConfig, RunConfig
@@ -58,7 +58,7 @@ class EmbeddingConfig(Settings):
     )
 
 
-class CellsConfig(Settings):
+class CellsConfig(CellConfig):
     title = "Cells"
 
     layers: int = setting(1, "Layers in the stack.", at_least=1, at_most=64)

@@ -1,6 +1,7 @@
 """A classifier's run from start to end: baselines, training, scores."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +21,17 @@ from seqjax.training.checkpoints import Progress
 from seqjax.training.loop import start_from_run, train_model
 from seqjax.training.weights import Weights, count_parameters
 
-__all__ = ["FILES", "Predictor", "prepare", "read", "train"]
+__all__ = ["FILES", "Predictor", "make_model", "prepare", "read", "train"]
 
 # Characters times classes. Past this, the baselines and the network take turns, to spare memory.
 _LARGE = 40_000_000
 FILES = ("labels.json", SEEN, "features", "baselines", "calibration.json")
+
+
+def make_model(problem: Problem) -> Any:
+    assert problem.features
+    sizes = len(problem.features), problem.corpus.classes
+    return model_class(problem.config)(problem.config, *sizes, problem.start)
 
 
 def train(problem: Problem, folder: Path) -> Outcome:
@@ -78,7 +85,7 @@ def _fit(problem: Problem, folder: Path) -> tuple[dict[str, np.ndarray], int, Pr
     assert features
     features.save(folder / "features")
     inputs = {part: problem.inputs[rows] for part, rows in split.items()}
-    model = model_class(config)(config, len(features), corpus.classes, problem.start)
+    model = make_model(problem)
     if config.init_from:
         classes = read_json(Path(config.init_from, "labels.json"))["classes"]
         is_same = classes == corpus.names[: corpus.classes]

@@ -12,11 +12,12 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
+from seqjax.cells.affine import AffineCell
 from seqjax.layers.attention import Attention, Memory
 from seqjax.layers.decoding import beam_search, never_writing, unroll
 from seqjax.layers.dropout import Dropout, uniform
 from seqjax.layers.linear import linear
-from seqjax.layers.network import make_network
+from seqjax.layers.network import OwnNetwork, make_network
 from seqjax.layers.recurrent import Recurrent
 from seqjax.layers.tokens import Embedding, Scorer, cross_entropy
 from seqjax.layers.variables import FractionDone, Hyperparameter
@@ -41,23 +42,27 @@ class Search(NamedTuple):
 class Translator(nnx.Module):
     def __init__(self, config: TranslateConfig, sizes: tuple[int, int]) -> None:
         rngs = nnx.Rngs(config.seed)
-        hidden, narrow = config.hidden, config.embedding
+        narrow = config.embedding
         self.source, self.target = (Embedding(size, narrow, rngs) for size in sizes)
         self.encoder = make_network(config, narrow, rngs)
         # A user's whole network is the encoder, and gets a decoder of LSTMs.
-        cell = getattr(self.encoder, "cell", "lstm")
-        self.bridge = linear(self.encoder.width, hidden * config.layers, rngs)
+        cell = "lstm" if isinstance(self.encoder, OwnNetwork) else config.model
+
+        def stack(features: int, layers: int) -> Any:
+            changes = {"cell": cell, "layers": layers, "bidirectional": False}
+            return make_network(config, features, rngs, config.max_length, **changes)
+
+        self.first = stack(narrow, 1)
+        hidden = self.first.width
+        # The encoder sets the decoder's output vector if that is its memory, or else a first input.
+        self.slot = _output_slot(self.first)
+        started = narrow if self.slot is None else hidden * config.layers
+        self.bridge = linear(self.encoder.width, started, rngs)
         self.attention: Attention | None = nnx.data(None)
         seen = hidden
         if config.attention != "none":
             self.attention = Attention(config.attention, hidden, self.encoder.width, rngs)
             seen += self.encoder.width
-
-        def stack(features: int, layers: int) -> Recurrent:
-            rates: Any = {"dropout": config.dropout, "recurrent_dropout": config.recurrent_dropout}
-            return Recurrent(cell, features, hidden, layers=layers, **rates, rngs=rngs)
-
-        self.first = stack(narrow, 1)
         self.above = stack(seen, config.layers - 1) if config.layers > 1 else None
         self.mix, self.scorer = linear(seen, narrow, rngs), Scorer(narrow, self.target, True, rngs)
         self.dropout = Dropout(config.dropout, rngs)
@@ -91,10 +96,14 @@ class Translator(nnx.Module):
     def _encode(self, sources: Array) -> tuple[Memory | None, list]:
         mask = sources != PADDING
         encoded = self.encoder(self._read(self.source, sources), mask=mask)
-        cell, states = self.first.cell, []
-        for start in jnp.split(jnp.tanh(self.bridge(encoded.last)), self.layers, 1):
-            rest = cell.initial_state(*start.shape)
-            states.append((*rest[: cell.output], start, *rest[cell.output + 1 :]))
+        start = jnp.tanh(self.bridge(encoded.last))
+        states = self.first.initial_states(len(start))
+        if self.slot is None:
+            states = list(self.first(start[:, None], states=states).states)
+        states += self.above.initial_states(len(start)) if self.above else []
+        if (slot := self.slot) is not None:
+            pairs = zip(states, jnp.split(start, self.layers, 1), strict=True)
+            states = [(*state[:slot], vector, *state[slot + 1 :]) for state, vector in pairs]
         return self.attention.remember(encoded.outputs, mask) if self.attention else None, states
 
     def _decode(
@@ -140,6 +149,13 @@ class Translator(nnx.Module):
         copy.eval()
         start = jnp.full(len(targets), LINE_END, jnp.int32)
         return unroll(copy._stepper(memory), states, start, choose, (forced.T, targets.T))
+
+
+def _output_slot(stack: Any) -> int | None:
+    """The place in the state of a vector that is the output, and that the next step reads."""
+    if not isinstance(stack, Recurrent) or not isinstance(stack.cell, AffineCell):
+        return None
+    return stack.cell.output if stack.traces[0].reads_state[stack.cell.output] else None
 
 
 def longest_translation(source_length: Any) -> Any:

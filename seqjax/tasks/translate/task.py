@@ -27,12 +27,17 @@ from seqjax.training.inference import Inference
 from seqjax.training.loop import start_from_run, train_model
 from seqjax.training.weights import count_parameters
 
-__all__ = ["FILES", "Predictor", "prepare", "read", "train"]
+__all__ = ["FILES", "Predictor", "make_model", "prepare", "read", "train"]
 
 FILES = ("source", "target", "sides.json", SEEN, "translations.txt", "references.txt")
 _VALIDATION_PAIRS, _SHOWN = 1100, 12
 # Padding that takes as long to train on as another shape takes to compile.
 _WORTH_A_SHAPE = 100_000
+
+
+def make_model(problem: Problem) -> Translator:
+    source, target = problem.codecs
+    return Translator(problem.config, (len(source), len(target)))
 
 
 def train(problem: Problem, folder: Path) -> Outcome:
@@ -41,7 +46,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
     target.save(folder / "target")
     write_json(folder / "sides.json", problem.parts["train"].sides)
     save_seen(folder, problem.seen)
-    model = Translator(config, (len(source), len(target)))
+    model = make_model(problem)
     note(f"Model: {config.model} {config.hidden}; {count_parameters(model):,} parameters.")
     end = _fit(problem, model, folder)
 

@@ -35,13 +35,16 @@ class Encoder(nnx.Module):
             causal=config.strategy == "seq2seq",
         )
         self.steps = geometry.lookback // self.framing.patch
+        # What a transformer hands to a decoder, and that goes on with.
+        decoded = -(-geometry.horizon // config.patch)
+        self.context = self.steps + decoded if config.strategy == "encoder_decoder" else 0
         self.inputs = self.framing.width(geometry.past, geometry.known)
         self.embedding = linear(self.inputs, config.embedding, rngs) if config.embedding else None
         features = config.embedding or self.inputs
         self.network: Any = (
             _FEEDFORWARD[config.model](self.steps, features, config, rngs)
             if config.model in _FEEDFORWARD
-            else make_network(config, features, rngs)
+            else make_network(config, features, rngs, self.context)
         )
         if isinstance(self.network, OwnNetwork) and self.framing.causal:
             self.network.require_causal("--strategy=seq2seq")

@@ -166,14 +166,14 @@ class EncoderDecoder(Direct):
         inputs = self.encoder.framing.patch * (geometry.targets + geometry.known)
         if isinstance(self.encoder.network, OwnNetwork):
             raise UserError("--strategy=encoder_decoder needs a recurrent cell, not a network.")
-        self.decoder = make_network(config, inputs, rngs, bidirectional=False)
+        self.decoder = make_network(config, inputs, rngs, self.encoder.context, bidirectional=False)
         self.teacher_forcing = Hyperparameter(np.asarray(config.teacher_forcing, np.float32))
 
     def given_at_once(self) -> tuple[int, int]:
         return self.encoder.framing.patch, self.geometry.targets
 
     def head_inputs(self, config: ForecastConfig) -> int:
-        return config.hidden
+        return self.encoder.network.width // getattr(self.encoder.network, "directions", 1)
 
     def forecast(self, window: Window) -> Forecast:
         return self._unroll(window, None, None)
@@ -209,12 +209,9 @@ class EncoderDecoder(Direct):
             forced = (tosses < self.teacher_forcing[...]) & truth.observed
             return (states, jnp.where(forced, truth.values, given.point)), given
 
-        # A layer of the decoder starts from the mean of that layer's directions in the encoder.
-        directions = len(encoded.states) // self.decoder.layers
-        layers = [
-            encoded.states[i : i + directions] for i in range(0, len(encoded.states), directions)
-        ]
-        states = [jax.tree.map(lambda *both: sum(both) / directions, *layer) for layer in layers]
+        # A part of the state that is as wide as the input cannot pass to the decoder.
+        both = self.encoder.network.merged(encoded.states), self.decoder.initial_states(batch)
+        states = jax.tree.map(lambda given, own: given if given.shape == own.shape else own, *both)
         last_patch = window.past[:, -framing.patch :, : geometry.targets]
         linear = self._added_at_end(window, encoded, frames, self._horizon())
         inputs = jnp.arange(steps), *jax.tree.map(patches, (window.known, linear, answers))

@@ -39,8 +39,12 @@ def quantiles_of(
 def calibrate_refit(
     before: tuple[Forecaster, Dataset], after: tuple[Forecaster, Dataset], held_out: np.ndarray
 ) -> Multiples:
-    """A refit has seen every row, and is surer of itself for it. So its intervals are as wide, on
-    the whole, as those that the model before it needed on all its held-out windows."""
-    origins = thinned(held_out, 1024)
+    """The mean of two estimates, each with its own fault.
+
+    One is what the model before the refit needed on its held-out windows, but those are of one
+    period. The other is the refit's own errors over many, but it has learned from them.
+    """
+    origins, whole = thinned(held_out, 1024), after[1]
     old, new = (np.log(f(dataset, origins)[1]).mean(axis=0) for f, dataset in (before, after))
-    return calibrate(*before, held_out) * np.exp(old - new)
+    learned = np.union1d(whole.scored_origins(whole.lengths // 3, whole.lengths), held_out)
+    return (calibrate(*before, held_out) * np.exp(old - new) + calibrate(*after, learned)) / 2

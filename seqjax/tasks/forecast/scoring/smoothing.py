@@ -73,7 +73,14 @@ def _ets(values: Values, history: Values, season: int, *where: np.ndarray) -> np
     values, history = _log(values), _log(history)
     states, log_cost = _fit(values, history, _profile(history, season), candidates)
     multiplies = may_multiply & (log_cost + 2 * np.nansum(history, axis=0) < cost)
-    return np.where(multiplies[where[1], None], np.exp(states.forecast(*where)), forecast)
+    # Near zero, a logarithm's trend is so steep that the forecast can explode.
+    logged, (times, series, _) = states.forecast(*where), where
+    low, high = np.fmin.reduce(history)[series, None], np.fmax.reduce(history)[series, None]
+    is_sane = (abs(logged - (low + high) / 2) < 1.5 * (high - low)) & (logged < high + 2)
+    is_sane &= ~np.isnan(values[times, series, None])
+    return np.where(
+        multiplies[series, None] & is_sane.all(1, keepdims=True), np.exp(logged), forecast
+    )
 
 
 def _theta(values: Values, history: Values, season: int, *where: np.ndarray) -> np.ndarray:
