@@ -45,7 +45,7 @@ def main() -> None:
         print(f"| {name} | {ours:.4g} | {peer(*job):.4g} | {peer(*job) / ours:.2f} |", flush=True)
 
     print("| job | seqjax, seconds | PyTorch | ratio |\n|---|--:|--:|--:|")
-    long = Case("gru", 8, 4096, 256, 256)
+    long = Case("gru", 8, 4096, 256, 256, pooled=True)
     linear = {f"step, {cell}, beside a GRU": long._replace(cell=cell) for cell in LINEAR}
     for (name, case), ours in zip((STEPS | linear).items(), own_steps(STEPS | linear), strict=True):
         row(name, ours, "step", *(long if name in linear else case)[:6])

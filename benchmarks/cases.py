@@ -22,6 +22,8 @@ class Case(NamedTuple):
     masked: bool = False
     layers: int = 1
     bidirectional: bool = False
+    # The loss reads the mean of all outputs, not the last.
+    pooled: bool = False
 
     def lengths(self) -> np.ndarray:
         """With masks, from half of the steps to all of them."""

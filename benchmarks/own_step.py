@@ -22,11 +22,12 @@ class Regressor(nnx.Module):
         rngs, names = nnx.Rngs(0), ("hidden", "recurrent_dropout", "layers", "bidirectional")
         settings = {name: getattr(case, name) for name in names}
         self.layer = seqjax.Recurrent(case.cell, case.features, **settings, rngs=rngs)
-        self.head = linear(self.layer.width, 1, rngs)
+        self.head, self.pooled = linear(self.layer.width, 1, rngs), case.pooled
 
     def loss(self, batch: tuple, key: jax.Array, carry: None) -> tuple:
         (x, y, mask), real = batch
-        errors = (self.head(self.layer(x, mask=mask).last) - y)[:, 0] ** 2
+        outputs, last, _ = self.layer(x, mask=mask)
+        errors = (self.head(outputs.mean(1) if self.pooled else last) - y)[:, 0] ** 2
         return jnp.where(real, errors, 0).sum(), real.sum(), carry
 
 

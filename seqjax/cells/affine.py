@@ -45,7 +45,9 @@ class AffineCell(Cell):
     def initial_state(self, weights: Weights, batch: int) -> State:
         name, affine = self.maps[0]
         shape = batch, len(weights[name]["bias"]) // len(affine.biases)
-        return tuple(jnp.full(shape, value, jnp.result_type(weights[name]["bias"])) for value in self.initial)
+        return tuple(
+            jnp.full(shape, value, jnp.result_type(weights[name]["bias"])) for value in self.initial
+        )
 
     def split(self, weights: Weights) -> tuple[dict[str, Array], dict[str, Any]]:
         """Each map is one matrix [W_x; W_h; b], so that it costs one product a step."""

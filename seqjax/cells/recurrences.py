@@ -7,6 +7,7 @@ hands it a stand-in for each array of the state, and registers their parallel fo
 from functools import singledispatch
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -40,6 +41,6 @@ def matrix_memory(
 @singledispatch
 def stabilized(m: Any, log_forget: Array, log_input: Array) -> tuple[Array, Array, Array]:
     """For exponential gates: the next scale m, and both logarithms in that scale, so that neither
-    is above 0. Beck et al. 2024."""
-    new = jnp.maximum(log_forget + m, log_input)
+    is above 0. Beck et al. 2024. The scale cancels in a cell's output, so it has no gradient."""
+    new = jax.lax.stop_gradient(jnp.maximum(log_forget + m, log_input))
     return new, log_forget + (m - new), log_input - new

@@ -3,14 +3,12 @@
 As in Yang et al. 2024 and 2025. A memory exists only at the chunks' ends.
 """
 
-import os
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-CHUNK = int(os.environ.get("CH", 64))
+CHUNK = 32
 
 
 def matrix_memory(
@@ -37,11 +35,7 @@ def matrix_memory(
     if beta is not None:
         # Each write depends on those before it, which is a triangular system of equations.
         beta = in_chunks(beta[..., None])
-        overlaps = beta * (k @ k.mT) * left
-        diagonal = beta * np.eye(size, dtype=np.float32)[None, None, None]
-        corrections = jax.lax.linalg.triangular_solve(
-            overlaps, diagonal, left_side=True, lower=True, unit_diagonal=True
-        )
+        corrections = _inverse(beta * (k @ k.mT) * left) * beta.mT
 
     def chunk(memory: Array, given: tuple) -> tuple[Array, Array]:
         q, k, v, so_far, scores, corrections = given
@@ -53,3 +47,26 @@ def matrix_memory(
 
     memory, reads = jax.lax.scan(chunk, memory, (q, k, v, so_far, scores, corrections))
     return memory, jax.lax.collapse(jnp.moveaxis(reads, 3, 1), 0, 2)[:steps]
+
+
+@jax.custom_jvp
+def _inverse(lower: Float[Array, "chunk batch head step step"]) -> Array:
+    """Of the identity plus what lies below the diagonal, in blocks that double in size.
+
+    `solve_triangular` can wait for ever when each core is a device.
+    """
+    rows, columns = np.indices(lower.shape[-2:])[:, None, None, None]
+
+    def between(size: int) -> Array:
+        return jnp.where((rows > columns) & ((rows ^ columns) // size == 1), lower, 0)
+
+    inverse = (rows == columns) - between(1)
+    for power in range(1, (lower.shape[-1] - 1).bit_length()):
+        inverse -= inverse @ between(2**power) @ inverse
+    return inverse
+
+
+@_inverse.defjvp
+def _inverse_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    inverse = _inverse(*primals)
+    return inverse, -inverse @ jnp.tril(tangents[0], -1) @ inverse

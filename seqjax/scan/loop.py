@@ -1,7 +1,6 @@
 """Runs any cell over a batch of sequences."""
 
 import functools
-import os
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -10,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from seqjax.cells.cell import Cell, State, Weights
+from seqjax.scan.chunkwise import CHUNK
 from seqjax.scan.inputs import Lookup, as_array, known_products
 from seqjax.scan.maps import advance, dense, trace
 from seqjax.scan.narrow import scan_narrow
@@ -18,8 +18,8 @@ from seqjax.scan.products import is_reduced, on_cpu
 from seqjax.scan.wide import scan_wide
 
 Implementation = Literal["narrow", "wide", "parallel"]
-# Steps whose work stays in a CPU's cache.
-_PIECE = int(os.environ.get("PI", 64))
+# Steps times examples whose work stays in a CPU's cache.
+_ROWS = 512
 # A state of more vectors than this is not stored for every step, but computed again.
 _LARGE_STATE = 8
 
@@ -68,14 +68,15 @@ def scan(
     size = sum(array.size for array in jax.tree.leaves(cell.initial_state(weights, 1)))
     is_large = size > _LARGE_STATE * found.width and not jax.export.is_symbolic_dim(steps)
 
+    piece = CHUNK * max(_ROWS // CHUNK // batch, 1) if way == "parallel" else CHUNK
     if way == "parallel":
         run: Callable = functools.partial(scan_parallel, cell, matrices, params)
-        state, outputs = _in_pieces(run, state, given, reverse, _PIECE if on_cpu() else steps)
-    elif is_large and steps > _PIECE:
+        state, outputs = _in_pieces(run, state, given, reverse, piece if on_cpu() else steps)
+    elif is_large and steps > piece:
         run = functools.partial(
             scan_narrow, cell, False, dense(matrices), params, dropout_mask=dropout_mask
         )
-        state, outputs = _in_pieces(run, state, given, reverse, _PIECE)
+        state, outputs = _in_pieces(run, state, given, reverse, piece)
     # The wide scan has a derivative of its own, which could not see closed-over values.
     elif way == "narrow" or found.closes_over_tracers:
         state, outputs = scan_narrow(

@@ -126,7 +126,8 @@ def _diagonal(h: _Carried, a: Any, b: Any) -> Array:
 @recurrences.stabilized.register
 def _stabilized(m: _Carried, log_forget: Array, log_input: Array) -> tuple:
     def run(m: Array, valid: Any, log_f: Array, log_i: Array) -> tuple:
-        ms = _running(jnp.add, jnp.maximum, m, _or(valid, log_f, 0), _or(valid, log_i, -1e30))
+        given = m, _or(valid, log_f, 0), _or(valid, log_i, -1e30)
+        ms = _running(jnp.add, jnp.maximum, *jax.lax.stop_gradient(given))
         return ms[-1], jnp.concatenate([m[None], ms[:-1]])
 
     return recurrences.stabilized(m.through(run, log_forget, log_input), log_forget, log_input)

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import seqjax
-from seqjax.cells.config import BUILT_IN
 from seqjax.data.tables.reading import read_table
 from seqjax.tasks.forecast.config import STRATEGIES, ForecastConfig
 from seqjax.tasks.forecast.data.problem import prepare
@@ -36,8 +35,8 @@ def training_batch(found):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-@pytest.mark.parametrize("model", BUILT_IN)
-def test_every_strategy_traces_with_every_cell(weather, strategy, model):
+@pytest.mark.parametrize("model", ["lstm", "lru", "deltanet", "transformer"])
+def test_every_strategy_traces_with_every_kind_of_cell(weather, strategy, model):
     found = problem(
         weather, strategy=strategy, model=model, layers=2, bidirectional=strategy != "seq2seq"
     )

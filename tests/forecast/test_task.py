@@ -204,5 +204,7 @@ def test_the_jena_recipes_look_a_day_ahead(cli, recipe, frequency, rate):
     pd.DataFrame({"time": times, "T (degC)": times.hour}).to_csv("a.csv", index=False)
     flags = Path(__file__).parents[2] / f"experiments/forecast/{recipe}.flags"
     assert cli("forecast", flagfile=flags, data="a.csv", model="last_value", out="run")[0] == 0
-    assert pd.Timestamp(pd.read_csv("run/forecast.csv").time[0]) - times[-1] == pd.Timedelta("1D")
+    assert pd.Timestamp(pd.read_csv("run/forecast.csv").time.max()) - times[-1] == pd.Timedelta(
+        "1D"
+    )
     assert seqjax.load("run").config.sampling_rate == rate
