@@ -82,6 +82,9 @@ def tiny():
         "hidden": 8,
         "batch_size": 32,
         "epochs": 2,
+        "profiles": False,
+        "combine": False,
+        "refit": False,
     }
 
 

@@ -135,7 +135,7 @@ def test_init_from_brings_its_architecture_also_from_format_1():
     shutil.copytree(stored / "forecast_1", "old")
     old = seqjax.load("old")
     flags = {"data": stored / "sales.csv", "target": old.config.target, "init_from": "old"}
-    flags |= {"series": old.config.series, "split": old.config.split}
+    flags |= {"series": old.config.series, "split": old.config.split, "combine": False}
     new = seqjax.train("forecast", **flags, learning_rate=1e-9, epochs=1)
     assert new.metrics["valid"]["mae"] == pytest.approx(old.metrics["valid"]["mae"], rel=1e-3)
     with pytest.raises(seqjax.UserError, match="--init_from needs --hidden"):

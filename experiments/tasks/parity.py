@@ -21,13 +21,14 @@ class Config(seqjax.TaskConfig):
 def data(config: Config) -> dict:
     rng = np.random.default_rng(0)
 
-    def strings(count: int, longest: int) -> tuple:
-        mask = np.arange(longest) < rng.integers(1, longest + 1, (count, 1))
+    def strings(count: int, longest: int, skew: int = 1) -> tuple:
+        mask = np.arange(longest) <= longest * rng.random((count, 1)) ** skew
         bits = rng.integers(0, 2, (count, longest)) * mask
         return (np.eye(2, dtype=np.float32)[bits], mask), bits.sum(1) % 2
 
     return {
-        "train": strings(20_000, config.length),
+        # Short strings are the commonest, since long ones give no hint at first.
+        "train": strings(20_000, config.length, skew=3),
         "valid": strings(2_000, config.test_length),
         "test": strings(2_000, config.test_length),
     }

@@ -53,10 +53,11 @@ class Ranking:
 
 
 def rank(arms: Sequence[ArmRuns]) -> list[Ranking]:
-    groups: dict[str, list[ArmRuns]] = {}
+    groups: dict[tuple, list[ArmRuns]] = {}
     for arm in arms:
         if arm.runs:
-            groups.setdefault(arm.runs[0].metrics["scored_on"], []).append(arm)
+            metrics = arm.runs[0].metrics
+            groups.setdefault((metrics["scored_on"], metrics["ranked_by"][-1]), []).append(arm)
     return [_ranked(group) for group in groups.values()]
 
 
@@ -68,7 +69,7 @@ def _ranked(arms: list[ArmRuns]) -> Ranking:
     sign = sign_of(score, firsts[0])
     arms = sorted(arms, key=lambda a: (bool(a.diverged), sign * np.mean(a.scores("valid", score))))
     baselines = {}
-    for name in firsts[0]["baselines"]:
+    for name in (n for n in firsts[0]["baselines"] if all(n in m["baselines"] for m in firsts)):
         best = min(firsts, key=lambda metrics: sign * metrics["valid_baselines"][name][score])
         baselines[name] = {"valid": best["valid_baselines"][name], "test": best["baselines"][name]}
     return Ranking(score, sign, arms, baselines)
@@ -81,7 +82,7 @@ def tables(arms: Sequence[ArmRuns]) -> list[ResultTable]:
         return [ResultTable(["arm", "note"], [[row[0], row[-1]] for row in lost])]
     made = []
     for index, ranking in enumerate(rankings, 1):
-        title = f"Group {index} of {len(rankings)} (each is scored on its own examples)"
+        title = f"Group {index} of {len(rankings)} (each has its own examples or its own score)"
         made.append(_table(ranking, title * (len(rankings) > 1), lost * (index == len(rankings))))
     return made
 

@@ -4,6 +4,7 @@ loop: once for each row of a table, as for tokens, or in one large product for w
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from seqjax.cells.cell import Cell, Weights
@@ -21,7 +22,7 @@ class Lookup(NamedTuple):
     products: dict[str, Float[Array, "row out"]] | None = None
 
     def rows(self) -> Float[Array, "batch time feature"]:
-        return self.table.at[self.ids].get(mode="promise_in_bounds")
+        return jnp.asarray(self.table).at[self.ids].get(mode="promise_in_bounds")
 
 
 def known_products(

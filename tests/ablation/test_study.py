@@ -15,7 +15,7 @@ import pytest
 import seqjax
 from seqjax.tasks.forecast import task
 
-MIN_GRU = Path(__file__).parents[2] / "experiments/cells/min_gru.py"
+INDRNN = Path(__file__).parents[2] / "experiments/cells/indrnn.py"
 
 
 @pytest.fixture
@@ -154,16 +154,16 @@ def test_report_groups_any_runs_by_what_differs(cli, weather, tiny):
 def test_a_users_own_cell_is_checked_trained_and_known_by_its_content(
     ablate, cli, weather_csv, tmp_path
 ):
-    shutil.copy(MIN_GRU, "mine.py")
-    seqjax.check_cell(seqjax.find_cell("mine.py:min_gru"))
-    assert ablate("--model=mine.py:min_gru", seeds=1)[0] == 0
+    shutil.copy(INDRNN, "mine.py")
+    seqjax.check_cell(seqjax.find_cell("mine.py:indrnn"))
+    assert ablate("--model=mine.py:indrnn", seeds=1)[0] == 0
     (run,) = tmp_path.glob("study/*/seed0")
     assert "Name it again" in cli("predict", run, data=weather_csv)[2]
-    forecast = cli("predict", run, data=weather_csv, model="mine.py:min_gru")[1]
+    forecast = cli("predict", run, data=weather_csv, model="mine.py:indrnn")[1]
     assert forecast == (run / "forecast.csv").read_text()
-    (tmp_path / "mine.py").write_text(MIN_GRU.read_text() + "# changed\n")
-    assert "is not the" in cli("predict", run, data=weather_csv, model="mine.py:min_gru")[2]
-    assert "1 to train" in ablate("--model=mine.py:min_gru", seeds=1)[2]
+    (tmp_path / "mine.py").write_text(INDRNN.read_text() + "# changed\n")
+    assert "is not the" in cli("predict", run, data=weather_csv, model="mine.py:indrnn")[2]
+    assert "1 to train" in ablate("--model=mine.py:indrnn", seeds=1)[2]
 
 
 def test_results_replace_only_earlier_results(ablate, cli, tmp_path):

@@ -59,13 +59,15 @@ def test_a_language_model_is_scored_with_its_whole_context():
     model.eval()
     tokens = np.random.default_rng(0).integers(3, 7, 1500)
     total, count, _ = model.loss((np.append(LINE_END, tokens)[None], np.ones(1)), None, None)
-    assert scores_of(Inference(model), tokens)["loss"] == pytest.approx(total / count, rel=1e-4)
+    assert scores_of(Inference(model), tokens)["loss"] == pytest.approx(
+        float(total / count), rel=1e-4
+    )
 
 
 def test_a_cells_options_are_flags_and_its_run_repeats_its_forecast(cli, weather_csv, tiny):
     model = f"{EXAMPLES}/peephole_lstm.py:lstm"
     flags = tiny | {"projection": 5, "strategy": "encoder_decoder", "recurrent_dropout": 0.1}
-    assert cli("forecast", "--norefit", data=weather_csv, model=model, out="run", **flags)[0] == 0
+    assert cli("forecast", data=weather_csv, model=model, out="run", **flags)[0] == 0
     run = seqjax.load("run", model=model)
     assert (run.config.projection, run.config.zoneout) == (5, 0.1)
     np.testing.assert_allclose(run.predict(weather_csv).temp, pd.read_csv("run/forecast.csv").temp)
@@ -93,7 +95,7 @@ def test_a_cell_that_cannot_work_is_refused_before_a_run_is_made(
     weather, tiny, step, flags, message
 ):
     Path("mine.py").write_text(
-        f"{HEAD}init = lambda key, n, hidden: ({{'w': jnp.ones((n, hidden))}}, {{}}, jnp.zeros(hidden))\n"
+        f"{HEAD}init = lambda key, n, size: ({{'w': jnp.ones((n, size))}}, {{}}, jnp.zeros(size))\n"
         f"cell = seqjax.Cell(init, lambda p, h, x, key: ({step or 'h'},) * 2)"
     )
     with pytest.raises(seqjax.UserError, match=message):

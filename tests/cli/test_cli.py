@@ -20,10 +20,10 @@ import pytest
         ("--dropout=1", "must be below 1"),
         ("--learning_rate=nan", "expected a number"),
         (
-            "--lookback=250 --horizon=4",
+            "--lookback=350 --horizon=4",
             "too short: with --split=0.7,0.15,0.15 its training part has 210 rows",
         ),
-        ("--horizon=50", "its validation part has 45 rows"),
+        ("--horizon=50 --nopadding", "its validation part has 45 rows"),
         ("--split=70,15,15", "For percentages"),
         ("--strategy=seq2seq --bidirectional", "--bidirectional would read the steps"),
         ("--strategy=seq2seq --relative", "--relative would read the steps"),

@@ -6,7 +6,7 @@ import pytest
 
 from seqjax.cli.comparing import AblateFlags
 from seqjax.cli.flags import parse
-from seqjax.tasks.table import TASKS
+from seqjax.tasks.table import TASKS, find_task
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 
@@ -22,9 +22,13 @@ def study(monkeypatch):
 )
 def test_every_flag_of_a_recipe_has_an_effect(recipe):
     config = TASKS.get(recipe.parent.name, TASKS["forecast"]).config
+    if recipe.parent.name == "tasks":
+        config = find_task(f"{recipe.with_suffix('.py')}:task").config
     flags = parse([f"--flagfile={recipe}"], config, AblateFlags).recipe
     base = {name: value for name, value in flags.items() if name not in AblateFlags.names()}
-    assert base and config.create({}, base)[1] == {}
+    varied = {flag.partition("=")[0] for flag in flags.get("vary", ())}
+    dropped = config.create({}, base)[1].values()
+    assert flags and all(reason[2:].partition("=")[0] in varied for reason in dropped)
 
 
 def test_the_rnn_worked_by_hand_agrees_with_the_library(study):

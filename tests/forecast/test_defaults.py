@@ -40,7 +40,7 @@ def walks(*lengths):
 
 
 def test_short_series_keep_the_lookback_and_are_scored_if_they_have_a_horizon_to_spare(capsys):
-    run = train(panel(walks(60, 14, 9, 3)), series="id", target="y", horizon=6, epochs=1)
+    run = train(panel(walks(60, 14, 9, 3)), series="id", target="y", horizon=6, model="theta")
     assert run.config.lookback > 12 and "2 series have no validation" in capsys.readouterr().err
     scores = written(run, "series_scores.csv")
     assert scores.groupby("model").id.agg(tuple).unique().tolist() == [(0, 1, 2)]
@@ -118,7 +118,7 @@ def test_a_number_that_is_fixed_for_a_series_reaches_the_model():
 
 
 def test_an_ensemble_is_the_mean_of_its_seeds(weather, tiny):
-    flags = tiny | {"combine": False}
+    flags = tiny | {"refit": True}
     both = train(weather, ensemble=2, seed=3, **flags)
     each = [written(train(weather, seed=seed, **flags)).temp for seed in (3, 4)]
     np.testing.assert_allclose(written(both).temp, np.mean(each, axis=0), rtol=1e-6)
@@ -126,7 +126,7 @@ def test_an_ensemble_is_the_mean_of_its_seeds(weather, tiny):
 
 
 def test_a_combination_is_the_weighted_mean_of_its_parts_and_says_so(weather, tiny):
-    run, alone = train(weather, **tiny), train(weather, combine=False, **tiny)
+    run, alone = (train(weather, **tiny | {"combine": c, "refit": True}) for c in (True, False))
     weights = json.loads((run.path / "combination.json").read_text())
     windows = {name: tiny[name] for name in ("target", "lookback", "horizon")}
     parts = {n: alone if n == "network" else train(weather, model=n, **windows) for n in weights}

@@ -44,3 +44,8 @@ def test_no_later_row_and_no_typo_moves_a_forecast_far(method):
     found = forecast(method, np.where(TIME > 95, 0, values), origins=(90, 95, 107))
     np.testing.assert_array_equal(found[:2], expected[:2])
     assert abs(forecast(method, np.where(TIME == 60, 1e7, values)) - expected[2]).max() < 60
+
+
+def test_a_series_that_falls_to_zero_makes_no_multiplicative_forecast_explode():
+    values = np.maximum(108 - TIME, 0.01) * (2 + WAVE) * np.where(TIME == 109, 1e-9, 1)
+    assert forecast(ets, values, origins=range(100, 112)).max() < values.max()

@@ -56,7 +56,8 @@ def test_ridge_equals_a_fit_that_leaves_out_each_missing_target():
 @pytest.mark.parametrize("model", ["gru", "dense", "cnn"])
 def test_a_network_learns_a_daily_wave(weather, tiny, model):
     run = train(
-        weather, **tiny | {"model": model, "epochs": 40, "learning_rate": 0.02}, combine=False
+        weather,
+        **tiny | {"model": model, "epochs": 40, "learning_rate": 0.02},
     )
     assert run.metrics["test"]["mae"] < 0.25 * run.metrics["baselines"]["last_value"]["mae"]
     history = pd.read_csv(run.path / "history.csv")
@@ -107,6 +108,7 @@ def test_predict_refuses_a_file_that_does_not_fit(weather, tiny, spoil, message)
 
 
 def test_many_series_with_a_short_and_a_new_one(weather, tiny):
+    tiny = tiny | {"profiles": True, "combine": True, "refit": True}
     large = weather.assign(id="large", temp=weather.temp * 1000)
     run = train(
         pd.concat([weather.assign(id="small"), large, weather[:3].assign(id="short")]),
@@ -147,7 +149,7 @@ def test_transforms_carry_a_trend_and_season_into_a_later_file():
 
 
 def test_a_refit_changes_the_forecast_but_not_the_scores(weather, tiny):
-    plain, refitted = train(weather, refit=False, **tiny), train(weather, **tiny)
+    plain, refitted = train(weather, **tiny), train(weather, **tiny | {"refit": True})
     assert refitted.metrics["test"] == plain.metrics["test"]
     written = pd.read_csv(refitted.path / "forecast.csv").temp
     np.testing.assert_allclose(seqjax.load(refitted.path).predict(weather).temp, written, rtol=1e-8)

@@ -50,3 +50,10 @@ def test_a_stopped_run_of_format_1_ends_as_it_would_have():
     shutil.copytree(HERE / "stopped_1", "run")
     run = seqjax.load("run").resume(pd.read_csv(HERE / "sales.csv"))
     assert run.metrics["valid"]["mae"] == pytest.approx(10.5967, rel=1e-3)
+
+
+def test_a_run_of_format_1_is_compared_with_a_newer_one_that_has_more_baselines():
+    shutil.copytree(HERE / "forecast_1", "runs/old")
+    flags = {"series": "store", "target": "sales", "horizon": 3, "lookback": 8, "padding": False}
+    seqjax.train("forecast", data=HERE / "sales.csv", model="ets", out="runs/new", **flags)
+    assert len(seqjax.compare("runs", out="page").frame) == 2

@@ -26,11 +26,14 @@ def jobs(weather, tiny, reviews, topics, numbers):
         "lstm": ("sentiment", text | {"model": "lstm", "embedding": 4, "sparse_updates": True}),
         "word2vec": ("word2vec", {"data": topics, "epochs": 1, "dimension": 4, "model": "cbow"}),
         "lm": ("lm", text | {"data": topics, "max_length": 8, "steps_per_epoch": 20}),
+        "deltanet": ("lm", text | {"data": topics[:99], "max_length": 8, "model": "deltanet"}),
         "translate": ("translate", text | {"data": numbers[:99], "embedding": 4, "beam": 1}),
     }
 
 
-@pytest.mark.parametrize("name", ["forecast", "bow", "lstm", "word2vec", "lm", "translate"])
+@pytest.mark.parametrize(
+    "name", ["forecast", "bow", "lstm", "word2vec", "lm", "deltanet", "translate"]
+)
 def test_training_and_prediction_lower_for_tpu_and_cuda(jobs, name, monkeypatch):
     calls, real = {}, devices.spmd
 

@@ -87,9 +87,10 @@ def test_a_folder_of_another_program_is_left_alone(cli, weather_csv, tiny, tmp_p
     assert "is not a run" in notes
 
 
-def test_a_damaged_checkpoint_is_named(weather, tiny, tmp_path):
-    seqjax.train("forecast", data=weather, out="run", **tiny)
-    for file in (tmp_path / "run/checkpoints").rglob("d/*"):
+@pytest.mark.parametrize("refit", [False, True])
+def test_a_damaged_checkpoint_is_named(weather, tiny, tmp_path, refit):
+    seqjax.train("forecast", data=weather, out="run", **tiny | {"refit": refit})
+    for file in (tmp_path / "run" / ("refit" * refit) / "checkpoints").rglob("d/*"):
         file.write_bytes(file.read_bytes()[:10])
     with pytest.raises(seqjax.UserError, match="checkpoint .* is missing or damaged"):
         seqjax.load("run").predict(weather)

@@ -58,8 +58,8 @@ class Framing:
             # The usual change of a short series would give away what follows the window. But a
             # window's own knows nothing of the leap that a sale day may bring.
             if self.padded and not self.future:
-                own = jnp.sqrt(self._mean(change**2, real))
-                usual_change = jnp.maximum(own, usual_change / min(lookback, 20))
+                least = usual_change / min(lookback, 20)
+                usual_change = jnp.sqrt(jnp.maximum(self._mean(change**2, real), least**2))
             moved = past - past[:, :1]
             mean = self._mean(moved, real)
             deviations = (
