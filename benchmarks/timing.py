@@ -28,7 +28,8 @@ def environment(peer: bool, **variables: str) -> dict[str, str]:
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("OPENBLAS_", "GLIBC_"))}
     kept |= {"TF_CPP_MIN_LOG_LEVEL": "3", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     keep_memory = dict.fromkeys(["MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"], "4000000000")
-    return kept | (keep_memory if peer else {}) | {"PYTHONPATH": str(HERE)} | variables
+    path = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
+    return kept | (keep_memory if peer else {}) | {"PYTHONPATH": path} | variables
 
 
 def timed(command: list, env: dict[str, str], status: int = 0) -> dict[str, float]:
