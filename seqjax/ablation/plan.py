@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from seqjax.ablation.config import Arm
@@ -19,15 +20,22 @@ from seqjax.training.config import RunConfig
 @dataclasses.dataclass(frozen=True)
 class Checked:
     arm: Arm
-    config: RunConfig
+    # All its flags, those without effect included.
+    values: dict[str, Any]
+    # One for each fold.
+    configs: list[RunConfig]
     # What config.json will say of its runs, and a hash of that: change any and it is a new arm.
-    record: dict[str, Any]
+    records: list[dict[str, Any]]
     fingerprint: str
+    # The flags without effect, with the reasons, and what the task says of its data.
+    dropped: dict[str, str]
+    notes: list[str]
 
-    @property
-    def folder_name(self) -> str:
+    def home(self, path: Path) -> Path:
+        """An arm that is already there under another name is still the same arm."""
         readable = re.sub(r"[^A-Za-z0-9.=]+", "_", self.arm.name).strip("._")[:60]
-        return f"{readable}-{self.fingerprint}"
+        new = path / f"{readable}-{self.fingerprint}"
+        return min(path.glob(f"*-{self.fingerprint}"), default=new)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,25 +63,14 @@ def make_plan(
     errors: list[UserError] = []
     for arm in arms:
         try:
-            # A flag that means nothing to this arm may be meant for another.
             values = {**task.for_ablations, **recipe, **typed, **arm.changes}
-            names = task.config_for(values).names()
-            config, dropped = start.create_config(
-                task, {}, {n: values[n] for n in values if n in names}
-            )
-            dropped |= {
-                name: "this arm's model and optimizer" for name in values if name not in names
-            }
-            key = source_key(task, config)
-            if key not in plan.sources:
-                plan.sources[key] = start.read(task, config, given)
-            problem, record = start.prepare(task, config, plan.sources[key])
+            checked = check_arm(task, arm, values, plan.sources, given)
         except UserError as error:
             errors.append(error)
             plan.skipped.append(f"Skipped {arm.name}: {error}")
             continue
+        dropped, fingerprint = checked.dropped, checked.fingerprint
         unused.append(dropped)
-        fingerprint = _fingerprint(task, record)
         if fingerprint in kept:
             why = "".join(
                 f" --{n} has no effect with {dropped[n]}." for n in arm.changes if n in dropped
@@ -83,10 +80,10 @@ def make_plan(
             )
             continue
         kept[fingerprint] = arm
-        plan.arms.append(Checked(arm, config, record, fingerprint))
+        plan.arms.append(checked)
         for name in (n for n in arm.changes if n in dropped and n not in arm.labels):
             note(f"Dropped --{name} of {arm.name}: it has no effect with {dropped[name]}.")
-        plan.notes[:] = plan.notes or problem.notes
+        plan.notes[:] = plan.notes or checked.notes
     if not plan.arms:
         raise errors[0]
     for name in (name for name in typed if all(name in arm.changes for arm in arms)):
@@ -101,10 +98,38 @@ def make_plan(
     return plan
 
 
-def _fingerprint(task: Task, record: dict[str, Any]) -> str:
+def config_of(task: Task, values: Mapping[str, Any]) -> tuple[RunConfig, dict[str, str]]:
+    """A flag that means nothing to this arm is dropped, since it may be meant for another."""
+    names = task.config_for(values).names()
+    config, dropped = start.create_config(task, {}, {n: values[n] for n in values if n in names})
+    return config, dropped | {n: "this arm's model and optimizer" for n in values if n not in names}
+
+
+def check_arm(
+    task: Task, arm: Arm, values: dict[str, Any], sources: dict, given: Mapping[str, Any]
+) -> Checked:
+    """Reads its files into `sources`, unless they are there."""
+    config, dropped = config_of(task, values)
+    if (key := source_key(task, config)) not in sources:
+        sources[key] = start.read(task, config, given)
+    folds = 0 if getattr(config, "fold", None) else getattr(config, "folds", None) or 0
+    configs = [config.replaced({"fold": fold + 1}) for fold in range(folds)] or [config]
+    records = []
+    for each in configs:
+        problem, record = start.prepare(task, each, sources[key])
+        records.append(record)
+    return Checked(
+        arm, values, configs, records, _fingerprint(task, records), dropped, problem.notes
+    )
+
+
+def _fingerprint(task: Task, records: list[dict[str, Any]]) -> str:
     """Settings at their default are left out, so that a new flag does not make old arms new."""
     defaults = {name: spell(value) for name, value in vars(task.config()).items()}
     special = sorted(
-        (n, v) for n, v in identity(record).items() if v != defaults.get(n) or n == "model"
+        (n, v)
+        for record in records
+        for n, v in identity(record).items()
+        if v != defaults.get(n) or n == "model"
     )
     return hashlib.sha256(repr(special).encode()).hexdigest()[:10]

@@ -1,26 +1,30 @@
 """The results of an ablation or of any runs, as files."""
 
 import dataclasses
+import functools
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from seqjax.ablation import ranking
-from seqjax.ablation.figures import figures
-from seqjax.ablation.ranking import DIVERGED, ArmRuns
+from seqjax.ablation import tables, tuning
+from seqjax.ablation.arms import DIVERGED, ArmRuns, fold_of
+from seqjax.ablation.figures import figures, tuning_figure
+from seqjax.ablation.ranking import Ranking, rank
 from seqjax.base.errors import UserError, listing
 from seqjax.base.files import write_text
 from seqjax.base.terminal import note
 from seqjax.data.tables.writing import write_table
 from seqjax.report.page import is_own_page, write_page
-from seqjax.runs import remote
+from seqjax.report.tables import ResultTable
+from seqjax.runs import best, remote
 from seqjax.runs.folder import identity
 from seqjax.runs.run import Run, load
 from seqjax.runs.workplace import workplace
 
-_FILES = ("report.html", "results.csv", "results.md", "results.tex")
+_FILES = ("report.html", "results.csv", "results.md", "results.tex", "trials.csv", best.FILE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,16 +33,37 @@ class Results:
     path: Path
     # Where its user knows it to be. For an address, `path` is a local copy.
     place: str
+    searches: Sequence[tuning.Search] = ()
 
     def __str__(self) -> str:
-        return "\n\n".join(table.text() for table in ranking.tables(self.arms))
+        return "\n\n".join(table.text() for table in self.tables)
+
+    @functools.cached_property
+    def rankings(self) -> list[Ranking]:
+        return rank(self.arms)
+
+    @functools.cached_property
+    def tables(self) -> list[ResultTable]:
+        *others, last = tables.tables(self.arms, self.rankings)
+        edges = [remark for search in self.searches for remark in search.remarks()]
+        return [*others, dataclasses.replace(last, notes=[*last.notes, *edges])]
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """A row for each trial of tuning."""
+        return pd.DataFrame(
+            {"arm": search.arm.name, "trial": number, **trial.values, "status": trial.state}
+            | {f"valid_{search.score}": trial.score, "seconds": trial.seconds}
+            for search in self.searches
+            for number, trial in enumerate(search.trials, 1)
+        )
 
     @property
     def frame(self) -> pd.DataFrame:
-        """A row for each run: its arm, the varied flags, its seed and its scores."""
-        rows = []
+        """A row for each run: its arm, the varied and tuned flags, its seed and its scores."""
+        rows, near = [], [arm for ranking in self.rankings for arm in ranking.could_be_best]
         for arm in self.arms:
-            labels = {"arm": arm.name} | arm.labels
+            labels = {"arm": arm.name, **arm.labels, **arm.tuned}
             for run in arm.runs:
                 scores = {
                     f"{p}_{n}": v for p in ("valid", "test") for n, v in run.metrics[p].items()
@@ -51,19 +76,23 @@ class Results:
                     labels
                     | {
                         "seed": run.config.seed,
+                        **({"fold": fold_of(run)} if fold_of(run) else {}),
                         "status": "ok",
+                        "could_be_best": arm in near,
                         **scores,
                         **costs,
                         "run": run.place.replace(str(self.path), self.place, 1),
                     }
                 )
             rows += [labels | {"seed": seed, "status": "diverged"} for seed in arm.diverged]
-        flags = dict.fromkeys(["arm", *(flag for arm in self.arms for flag in arm.labels)])
+        flags = dict.fromkeys(
+            ["arm", *(flag for arm in self.arms for flag in [*arm.labels, *arm.tuned])]
+        )
         frame = pd.DataFrame(rows)
         return frame[[*flags, *(column for column in frame if column not in flags)]]
 
     def write(self, title: str, notes: Sequence[str], command: str) -> None:
-        tables, rankings = ranking.tables(self.arms), ranking.rank(self.arms)
+        rankings = self.rankings
         plots = [
             dataclasses.replace(
                 figure, title=figure.title + f", group {index}" * (len(rankings) > 1)
@@ -71,10 +100,28 @@ class Results:
             for index, ranked in enumerate(rankings, 1)
             for figure in figures(ranked)
         ]
-        write_page(self.path / "report.html", title, notes, [*tables, *plots], command)
+        shown: list = [*self.tables, tuning_figure(self.searches), *plots]
+        write_page(self.path / "report.html", title, notes, shown, command)
         write_table(self.path / "results.csv", self.frame)
-        write_text(self.path / "results.md", "\n".join(table.markdown() for table in tables))
-        write_text(self.path / "results.tex", "\n".join(table.latex() for table in tables))
+        write_text(self.path / "results.md", "\n".join(table.markdown() for table in self.tables))
+        label = "tab:" + re.sub("[^A-Za-z0-9]+", "-", Path(self.place).resolve().name).strip("-")
+        latex = [
+            table.latex(label + f"-{index}" * (len(rankings) > 1))
+            for index, table in enumerate(tables.for_a_paper(rankings), 1)
+        ]
+        write_text(self.path / "results.tex", "\n".join(latex))
+        if self.searches:
+            write_table(self.path / "trials.csv", self.trials)
+        else:
+            (self.path / "trials.csv").unlink(missing_ok=True)
+        best.save(self.path, {ranking.arms[0].name: _best_runs(ranking) for ranking in rankings})
+
+
+def _best_runs(ranking: Ranking) -> list[Path]:
+    """The best arm's seeds, best first. Of its folds, the last has learned from the newest data."""
+    runs = [folds[-1] for folds in ranking.arms[0].seeds]
+    runs.sort(key=lambda run: ranking.sign * (run.metrics["valid"][ranking.score] or 0))
+    return [run.path for run in runs]
 
 
 def require_place_for_results(path: Path, out: str) -> None:
@@ -88,10 +135,12 @@ def require_place_for_results(path: Path, out: str) -> None:
 
 def compare(paths: str | Path | Sequence[str | Path], out: str | Path = "") -> Results:
     """Compares the runs in or under these folders. Those that differ only in seed form an arm."""
-    alike: dict[tuple, dict[int, Run]] = {}
+    alike: dict[tuple, dict[tuple, Run]] = {}
     for run in _ended_runs([paths] if isinstance(paths, str | os.PathLike) else paths):
         key = tuple(item for item in identity(run.record).items() if item[0] != "seed")
-        alike.setdefault(key, {}).setdefault(run.config.seed, run)
+        if run.path.parent.name == f"fold{fold_of(run)}":  # Folds may differ in any default.
+            key = (("arm", str(run.path.resolve().parents[1])),)
+        alike.setdefault(key, {}).setdefault((run.config.seed, fold_of(run)), run)
     groups = [[seeds[seed] for seed in sorted(seeds)] for seeds in alike.values()]
     firsts = [group[0] for group in groups]
     differing = _differences(firsts)
@@ -118,8 +167,10 @@ def _ended_runs(places: Sequence[str | Path]) -> list[Run]:
     """Those that are finished, and those of an ablation that diverged."""
     ended = []
     for path in (remote.on_this_disk(os.fspath(place)) for place in places):
-        folders = sorted(record.parent for record in path.rglob("config.json")) or [path]
-        for run in map(load, folders):
+        folders = sorted(record.parent for record in path.rglob("config.json"))
+        trials = {page.parent / tuning.FOLDER for page in path.rglob("trials.csv")}
+        trials |= {path / tuning.FOLDER} if (path / ".lock").exists() else set()
+        for run in map(load, [each for each in folders if each.parent not in trials] or [path]):
             if run.finished or (run.path / DIVERGED).exists():
                 ended.append(run)
             else:

@@ -3,16 +3,15 @@
 import io
 import shutil
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import jax
 
+from seqjax.ablation.workers import Ended
 from seqjax.base.errors import Interrupted
 from seqjax.training import hosts
 from seqjax.training.config import RunConfig
-
-Ended = Iterator[tuple[RunConfig, str]]
 
 
 def among_hosts(configs: Sequence[RunConfig], run_all: Callable[[list], Ended]) -> Ended:

@@ -1,14 +1,16 @@
 """Lasting workers, one for each core, GPU or TPU device. Each calls the ordinary task."""
 
 import collections
+import contextlib
 import contextvars
+import functools
 import os
 import queue
 import signal
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
 from typing import Any
 
@@ -17,33 +19,38 @@ import loky
 import numpy as np
 
 from seqjax.ablation.plan import source_key
-from seqjax.base.errors import Diverged, Interrupted
+from seqjax.base.errors import Diverged, Interrupted, Pruned
 from seqjax.base.terminal import SILENT
 from seqjax.runs import start
 from seqjax.tasks.table import find_task
 from seqjax.tasks.task import Task
 from seqjax.training import devices, machine, pace
 from seqjax.training.config import RunConfig
+from seqjax.training.loop import BETWEEN_EPOCHS
 
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _sources: dict[tuple, Any] = {}
 
 
-def run_all(
-    task: Task, configs: Sequence[RunConfig], sources: dict[tuple, Any], workers: int | None
-) -> Iterator[tuple[RunConfig, str]]:
-    """Yields each config as its run ends, with why it diverged or an empty text."""
-    if jax.default_backend() == "tpu":
-        yield from in_threads(task, configs, sources, workers)
+Ended = Iterator[tuple[RunConfig, str]]
+# For some runs, what to call between their epochs.
+Watchers = Mapping[RunConfig, Callable[[], None]]
+
+
+@contextlib.contextmanager
+def started(
+    task: Task, sources: dict[tuple, Any], workers: int | None, jobs: int
+) -> Iterator[Callable[[Sequence[RunConfig], Watchers], Ended]]:
+    """Gives `run_all`, for up to `jobs` at a time. That yields each config as its run ends, with
+    why it diverged or an empty text."""
+    if _is_tpu():
+        yield lambda configs, watchers: in_threads(task, configs, sources, workers, watchers)
         return
-    places = _places(workers, len(configs))
-    if len(places) < 2:
-        yield from ((config, _run_one(task, config, sources)) for config in configs)
+    if len(places := _places(workers, jobs)) < 2:
+        yield lambda configs, watchers: (
+            (config, _run_one(task, config, sources, watchers.get(config))) for config in configs
+        )
         return
-    # Neighbours in the list share a compilation, so a worker takes a stretch of it, and only
-    # then helps with the far end of another's.
-    shares = np.array_split(np.arange(len(configs)), len(places))
-    queues = [collections.deque(configs[index] for index in share) for share in shares]
     warnings.filterwarnings("ignore", "A worker .* while some jobs", module="loky")
     pools = [
         loky.ProcessPoolExecutor(
@@ -51,22 +58,8 @@ def run_all(
         )
         for cores, env in places
     ]
-    running: dict[futures.Future, tuple[int, RunConfig]] = {}
-
-    def feed(worker: int) -> None:
-        if longest := max(queues, key=len):
-            config = queues[worker].popleft() if queues[worker] else longest.pop()
-            running[pools[worker].submit(_run_in_worker, task.name, vars(config))] = worker, config
-
     try:
-        for worker in range(len(pools)):
-            feed(worker)
-        while running:
-            for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
-                worker, config = running.pop(future)
-                failure = future.result()
-                feed(worker)
-                yield config, failure
+        yield functools.partial(_in_processes, task, pools)
     except loky.BrokenProcessPool as error:
         raise OSError("A worker was killed. If memory ran out, give fewer --workers.") from error
     finally:
@@ -74,9 +67,42 @@ def run_all(
             pool.shutdown(kill_workers=True)
 
 
+def _is_tpu() -> bool:
+    return jax.default_backend() == "tpu"
+
+
+def _in_processes(
+    task: Task, pools: list[futures.Executor], configs: Sequence[RunConfig], watchers: Watchers
+) -> Ended:
+    # Neighbours in the list share a compilation, so a worker takes a stretch of it, and only
+    # then helps with the far end of another's.
+    shares = np.array_split(np.arange(len(configs)), len(pools))
+    queues = [collections.deque(configs[index] for index in share) for share in shares]
+    running: dict[futures.Future, tuple[int, RunConfig]] = {}
+
+    def feed(worker: int) -> None:
+        if longest := max(queues, key=len):
+            config = queues[worker].popleft() if queues[worker] else longest.pop()
+            job = task.name, vars(config), watchers.get(config)
+            running[pools[worker].submit(_run_in_worker, *job)] = worker, config
+
+    for worker in range(len(pools)):
+        feed(worker)
+    while running:
+        for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+            worker, config = running.pop(future)
+            failure = future.result()
+            feed(worker)
+            yield config, failure
+
+
 def in_threads(
-    task: Task, configs: Sequence[RunConfig], sources: dict[tuple, Any], workers: int | None
-) -> Iterator[tuple[RunConfig, str]]:
+    task: Task,
+    configs: Sequence[RunConfig],
+    sources: dict[tuple, Any],
+    workers: int | None,
+    watchers: Watchers,
+) -> Ended:
     """A TPU belongs to one process, so there each device gets a thread."""
     free: queue.SimpleQueue = queue.SimpleQueue()
     for device in jax.local_devices()[:workers]:
@@ -89,14 +115,14 @@ def in_threads(
             if pace.PASSED_ON:
                 raise Interrupted("Stopped.", pace.PASSED_ON[0])
             with jax.default_device(device):
-                return config, _run_one(task, config, sources)
+                return config, _run_one(task, config, sources, watchers.get(config))
         finally:
             free.put(device)
 
     with pace.caught_signals(pace.PASSED_ON), futures.ThreadPoolExecutor(free.qsize()) as pool:
-        started = [pool.submit(contextvars.copy_context().run, run, c) for c in configs]
+        begun = [pool.submit(contextvars.copy_context().run, run, c) for c in configs]
         try:
-            yield from (future.result() for future in futures.as_completed(started))
+            yield from (future.result() for future in futures.as_completed(begun))
         finally:
             pace.PASSED_ON.append(signal.SIGINT)
 
@@ -142,18 +168,24 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _run_in_worker(name: str, settings: dict[str, Any]) -> str:
+def _run_in_worker(name: str, settings: dict[str, Any], watch: Callable | None) -> str:
     """A user's code is loaded here anew, since it may not survive pickling."""
     task = find_task(name)
-    return _run_one(task, task.config_for(settings)(**settings), _sources)
+    return _run_one(task, task.config_for(settings)(**settings), _sources, watch)
 
 
-def _run_one(task: Task, config: RunConfig, sources: dict[tuple, Any]) -> str:
+def _run_one(
+    task: Task, config: RunConfig, sources: dict[tuple, Any], watch: Callable | None
+) -> str:
     began, before = time.monotonic(), SILENT.set(True)
+    watched = BETWEEN_EPOCHS.set(watch or BETWEEN_EPOCHS.get())
     try:
-        start.execute(task, *start.prepare(task, config, sources[source_key(task, config)]), began)
+        with contextlib.suppress(Pruned):
+            source = sources[source_key(task, config)]
+            start.execute(task, *start.prepare(task, config, source), began)
     except Diverged as error:
         return str(error)
     finally:
         SILENT.reset(before)
+        BETWEEN_EPOCHS.reset(watched)
     return ""

@@ -22,6 +22,10 @@ class Diverged(ArithmeticError):
     """The loss turned NaN or infinite."""
 
 
+class Pruned(Exception):
+    """A trial was stopped early, since it was doing poorly."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped training, and the run was saved."""
 

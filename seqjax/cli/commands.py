@@ -82,7 +82,7 @@ def train(task: Task, parsed: Parsed) -> None:
 def resume(parsed: Parsed) -> None:
     flags, _ = ResumeFlags.create(parsed.typed, parsed.recipe)
     moved = {name: value for name, value in vars(flags).items() if value and name not in _CODE}
-    _show(_open(parsed, flags).resume(**moved))
+    _show(_open(parsed, flags, only_a_run=True).resume(**moved))
 
 
 def predict(parsed: Parsed) -> None:
@@ -120,15 +120,17 @@ def start_jax(parsed: Parsed) -> None:
     use_machine(**parsed.machine)
 
 
-def _open(parsed: Parsed, flags: OpenFlags) -> Any:
+def _open(parsed: Parsed, flags: OpenFlags, only_a_run: bool = False) -> Any:
     if not parsed.positional:
         raise UserError("Give one run folder after the command.")
     after_the_run = parsed._replace(positional=parsed.positional[1:])
     after_the_run.require_only_flags("Give one run folder, and its input by --data or --prompt.")
     start_jax(parsed)
-    from seqjax.runs.run import load
+    from seqjax.runs.run import Run, load
+    from seqjax.training.hosts import raise_on_all_hosts
 
-    return load(parsed.positional[0], flags.model, flags.task, flags.optimizer)
+    given = parsed.positional[0], flags.model, flags.task, flags.optimizer
+    return raise_on_all_hosts(lambda: Run(*given)) if only_a_run else load(*given)
 
 
 def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:

@@ -17,6 +17,9 @@ class AblateFlags(AblationConfig):
     title = "Arms"
 
     vary: list[str] = setting((), "FLAG=a,b,c: the values of a flag to compare. May be repeated.")
+    tune: list[str] = setting(
+        (), "FLAG=LOW..HIGH or FLAG=a,b,c: tune a flag in each arm first. May be repeated."
+    )
     arm: list[str] = setting(
         (), "NAME:'FLAGS': an arm made of any flags. May be repeated; crosses with --vary."
     )
@@ -52,11 +55,15 @@ def ablation_arguments(task: Task, parsed: Parsed) -> dict[str, Any]:
         name, flags = parse_arm(task, text, given)
         if arms.setdefault(name, flags) is not flags:
             raise UserError(f"Two arms are named {name}. Rename one.")
+    tune = {
+        name.lstrip("-"): space
+        for name, _, space in (t.partition("=") for t in given.get("tune", []))
+    }
     typed, recipe = (
-        {n: v for n, v in part.items() if n not in ("vary", "arm")} for part in parsed[:2]
+        {n: v for n, v in part.items() if n not in ("vary", "arm", "tune")} for part in parsed[:2]
     )
-    checked_arms(task, vary, arms, recipe | typed)
-    return {"vary": vary, "arms": arms, "recipe": recipe, **typed}
+    checked_arms(task, vary, arms, tune, recipe | typed)
+    return {"vary": vary, "arms": arms, "tune": tune, "recipe": recipe, **typed}
 
 
 def report(parsed: Parsed) -> None:

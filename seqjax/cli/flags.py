@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
+from seqjax.ablation.config import AblationConfig
 from seqjax.base.errors import UserError, suggestion
 from seqjax.base.settings import Settings, kind_of, split_list
 from seqjax.tasks.table import TASKS
@@ -59,11 +60,13 @@ def config_named_in(task: Task, arguments: Sequence[str]) -> type[Settings]:
     for word, following in zip(words, [*words[1:], ""], strict=False):
         word = f"{word}={following}" if word.startswith("-") and "=" not in word else word
         for flag, value in re.findall(
-            r"(?:^-+|^-+vary=-*|['\" :]--)(model|optimizer)=((?:(?! --)[^'])*)", word
+            r"(?:^-+|^-+(?:vary|tune)=-*|['\" :]--)(model|optimizer)=((?:(?! --)[^'])*)", word
         ):
             choices += [
                 {flag: name}
-                for name in (split_list(value) if "vary=" in word else [value.strip('"')])
+                for name in (
+                    split_list(value) if re.match("-+(vary|tune)=", word) else [value.strip('"')]
+                )
             ]
     return task.config_for(*choices)
 
@@ -88,6 +91,8 @@ def _parse(
         trains = any(field.name == "epochs" for field in fields)
         if not trains and any(error.flagname in task.config.names() for task in TASKS.values()):
             near = " A run keeps the settings that it began with; for others, train a new one."
+        if error.flagname in ("vary", "arm", "tune", *AblationConfig.names()) and trains:
+            near = " It belongs to: seqjax ablate TASK."
         raise UserError(f"There is no flag --{error.flagname}.{near} See --help.") from error
     except flags.CantOpenFlagFileError as error:
         raise UserError(f"Could not open the flag file: {error.__context__}") from error

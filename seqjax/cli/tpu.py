@@ -74,7 +74,7 @@ class _Mover:
         ]
 
     def _value(self, name: str, value: str) -> str:
-        if name == "vary":
+        if name in ("vary", "tune"):
             flag, _, values = value.partition("=")
             items = split_list(values, keep_empty=True)
             return f"{flag}={spell([self._value(flag.lstrip('-'), item) for item in items])}"

@@ -18,7 +18,21 @@ def part_named(file_name: str) -> str | None:
     return parts.pop() if len(parts) == 1 else None
 
 
-class SplitConfig(Settings):
+class FoldsConfig(Settings):
+    title = "Folds"
+
+    folds: int | None = setting(
+        None, "In an ablation, train on this many splits and pool them.", at_least=2, at_most=100
+    )
+    fold: int | None = setting(None, "Run only this one of them, counted from 1.", at_least=1)
+
+    def check(self) -> None:
+        super().check()
+        if self.fold and self.fold > (self.folds or 0):
+            raise UserError(f"--fold={self.fold} needs --folds of at least that.")
+
+
+class SplitConfig(FoldsConfig):
     title = "Splits"
 
     valid_data: str = setting("", "Validation data, in the form of --data.")
@@ -42,7 +56,10 @@ class SplitConfig(Settings):
             )
 
     def unused(self) -> dict[str, str]:
-        names = ("split", "split_seed") if self.valid_data and self.test_data else ()
+        names: tuple[str, ...] = (
+            ("split", "split_seed") if self.valid_data and self.test_data else ()
+        )
+        names = names[:1] if self.folds else names
         return super().unused() | dict.fromkeys(names, "--valid_data and --test_data")
 
     def shares(self, missing: list[str], held_out: float) -> dict[str, float]:

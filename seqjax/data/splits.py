@@ -90,7 +90,23 @@ def split_parts(
     keys = text_keys([text for part in texts.values() for text in part])
     given = np.repeat([PARTS.index(name) for name in texts], [len(t) for t in texts.values()])
     shares = config.shares([name for name in PARTS if name not in texts], held_out)
-    return keys, make_split(keys, given, shares, config.split_seed, notes, strata)
+    split = make_split(keys, given, shares, config.split_seed, notes, strata)
+    return keys, _fold(split, keys, strata, config) if config.folds else split
+
+
+def _fold(split: Split, keys: Hashes, strata: np.ndarray | None, config: SplitConfig) -> Split:
+    """Cross-validation over all but the test data, which no fold may have a say in."""
+    assert config.folds and config.fold
+    pool = np.append(split["train"], split["valid"])
+    pool = pool[np.argsort(keys[pool], kind="stable")]
+    distinct, first, group = np.unique(keys[pool], return_index=True, return_inverse=True)
+    if len(distinct) < config.folds:
+        raise UserError(f"--folds={config.folds} needs more than {len(distinct)} different texts.")
+    chance = np.random.default_rng(config.split_seed).permutation(len(distinct))
+    # Dealt in turn, class by class, so that every fold has its share of each.
+    order = np.lexsort([chance, *([] if strata is None else [strata[pool[first]]])])
+    is_valid = np.argsort(order)[group] % config.folds == config.fold - 1
+    return split | {"train": pool[~is_valid], "valid": pool[is_valid]}
 
 
 def keys_seen(keys: Hashes, split: Split) -> Hashes:

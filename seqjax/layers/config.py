@@ -1,10 +1,21 @@
 """Settings of the networks."""
 
-from seqjax.base.settings import setting
+from seqjax.base.settings import Settings, setting
 from seqjax.cells.config import CellConfig
 
 
-class NetworkConfig(CellConfig):
+class SizeConfig(Settings):
+    title = "Size"
+
+    parameters: int | None = setting(
+        None, "Choose --hidden so that the network has this many, within 5%.", at_least=1
+    )
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | ({"hidden": "--parameters"} if self.parameters else {})
+
+
+class NetworkConfig(SizeConfig, CellConfig):
     title = "Network"
 
     hidden: int = setting(64, "Units in a layer.", at_least=1, at_most=16_384)

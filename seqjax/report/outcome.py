@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from seqjax.report.example_scores import ExampleScores
 from seqjax.report.plots import Figure
 from seqjax.report.tables import ResultTable
 from seqjax.training.checkpoints import Progress
@@ -21,6 +22,11 @@ class Outcome:
     ranked_by: list[str]
     # A hash of the examples scored. Only runs that agree in it are compared.
     scored_on: str
+    # For each score in `ranked_by`, and what its examples are, in the plural.
+    example_scores: ExampleScores = dataclasses.field(default_factory=dict)
+    examples_are: str = "examples"
+    # The parts whose examples are the same in every fold.
+    shared_by_folds: Sequence[str] = ("test",)
     parameters: int
     # Where training ended. A model without epochs leaves it out.
     progress: Progress = dataclasses.field(default_factory=Progress)
@@ -40,6 +46,8 @@ class Outcome:
             "label": self.label,
             "ranked_by": self.ranked_by,
             "scored_on": self.scored_on,
+            "examples_are": self.examples_are,
+            "shared_by_folds": list(self.shared_by_folds),
             "remarks": list(self.remarks),
             "parameters": self.parameters,
             "epochs": len(self.progress.history),

@@ -4,6 +4,7 @@ and Chinese, and a dollar sign is never read as mathematics."""
 import dataclasses
 import importlib
 import io
+import textwrap
 import threading
 import warnings
 from collections.abc import Sequence
@@ -48,6 +49,7 @@ class Chart:
     y_label: str
     title: str = ""
     log_y: bool = False
+    log_x: bool = False
     # Names for x = 0, 1, ... Values are then points with error bars, not a curve.
     categories: Sequence[str] = ()
 
@@ -95,7 +97,10 @@ def svg(charts: Sequence[Chart | Labels | Heatmap]) -> str:
     import matplotlib
     import matplotlib.figure
 
-    columns, rows = min(len(charts), 2), -(-len(charts) // 2)
+    # A long legend would cover the lines, so its chart takes a whole row, with the legend beside.
+    is_crowded = any(isinstance(chart, Chart) and _has_long_legend(chart) for chart in charts)
+    columns = 1 if is_crowded else min(len(charts), 2)
+    rows = -(-len(charts) // columns)
     with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         # Fixed margins, in inches: an automatic layout would draw everything twice.
@@ -116,6 +121,11 @@ def svg(charts: Sequence[Chart | Labels | Heatmap]) -> str:
         )
     drawn = text.getvalue()
     return drawn[drawn.index("<svg") :]
+
+
+def _has_long_legend(chart: Chart) -> bool:
+    widths = [cell_len(line.label) for line in chart.lines]
+    return len(widths) > 2 or len(widths) == 2 and sum(widths) > 40
 
 
 def _label(axes: Any, chart: Labels) -> None:
@@ -157,7 +167,8 @@ def _draw(axes: Any, chart: Chart, legend_beside: bool) -> None:
             colour, dashes = "#666666", _DASHES[(index - coloured) % 4]
         coloured += not line.muted
         as_points = line.points or bool(chart.categories) or len(line.x) == 1
-        style = {"marker": "o", "linestyle": ""} if as_points else {"linestyle": dashes}
+        marker = "x" if line.muted else "os^D"[_DASHES.index(dashes)]
+        style = {"marker": marker, "linestyle": ""} if as_points else {"linestyle": dashes}
         handles += axes.plot(line.x, line.y, color=colour, linewidth=1.4, **style)
         if line.band and as_points:
             axes.vlines(line.x, *line.band, color=colour)
@@ -165,17 +176,18 @@ def _draw(axes: Any, chart: Chart, legend_beside: bool) -> None:
             axes.fill_between(line.x, *line.band, color=colour, alpha=0.18, linewidth=0)
     axes.set(xlabel=printable(chart.x_label), ylabel=printable(chart.y_label))
     axes.set_title(printable(chart.title), fontsize=9, loc="left")
+    axes.set_xscale("log" if chart.log_x else "linear")
     axes.set_yscale("log" if chart.log_y else "linear")
-    if chart.log_y:
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("")
+    for axis in [axes.xaxis] * chart.log_x + [axes.yaxis] * chart.log_y:
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("")
     if chart.categories:
         axes.set_xticks(range(len(chart.categories)), map(printable, chart.categories))
         axes.set_xlim(-0.5, len(chart.categories) - 0.5)
-    else:
+    elif not chart.log_x and all((np.mod(line.x, 1) == 0).all() for line in chart.lines):
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     if len(handles) > 1:
-        labels = [printable(line.label) for line in chart.lines]
+        labels = [textwrap.fill(printable(line.label), 48) for line in chart.lines]
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
         if not legend_beside:
             axes.margins(y=0.16)  # Room for the legend, clear of the lines.

@@ -13,6 +13,7 @@ _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
     "±": r"$\pm$",
+    "†": r"\dag{}",
     "|": r"\textbar{}",
 }
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -60,23 +61,31 @@ class ResultTable:
         table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
         return "\n\n".join(filter(None, [safe(self.title), table, *map(safe, self.notes)])) + "\n"
 
-    def latex(self) -> str:
-        """Needs the booktabs package."""
+    def latex(self, label: str) -> str:
+        """With its first row in bold. It needs booktabs, and graphicx to shrink a wide table."""
 
         def safe(text: str) -> str:
-            return _one_line(text).translate(str.maketrans(_LATEX))
+            return _one_line(text).replace(" ± ", "±").translate(str.maketrans(_LATEX))
 
-        header, *rows = [" & ".join(map(safe, row)) + r" \\" for row in (self.header, *self.rows)]
+        header, best, *others = [list(map(safe, row)) for row in (self.header, *self.rows)]
+        bold = [rf"\textbf{{{cell}}}" if cell else "" for cell in best]
+        lines = [" & ".join(row) + r" \\" for row in (header, bold, *others)]
+        caption = safe(" ".join([self.title, *self.notes]).strip()).replace(r"$\pm$", r" $\pm$ ")
         columns = "".join("r" if right else "l" for right in self.numeric)
-        caption = safe(" ".join([self.title, *self.notes]).strip())
-        opening = [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{caption}}}",
-            rf"\begin{{tabular}}{{{columns}}}",
-        ]
-        body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-        return "\n".join([*opening, *body, r"\end{tabular}", r"\end{table}"]) + "\n"
+        return "\n".join(
+            [
+                r"\begin{table}",
+                r"\centering",
+                rf"\caption{{{caption}}}",
+                rf"\label{{{label}}}",
+                r"\footnotesize\setlength{\tabcolsep}{3pt}\providecommand{\resizebox}[3]{#3}",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+                *[r"\toprule", lines[0], r"\midrule", *lines[1:], r"\bottomrule"],
+                r"\end{tabular}}",
+                "\\end{table}\n",
+            ]
+        )
 
 
 def decimals_for(value: float | None) -> int:

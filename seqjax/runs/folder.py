@@ -16,10 +16,19 @@ from seqjax.base import migration
 from seqjax.base.errors import UserError, listing
 from seqjax.base.files import CHECKSUMS, read_json, remove, write_json
 from seqjax.base.settings import spell
+from seqjax.report import example_scores
 from seqjax.training.config import RunConfig
 
 # metrics.json is written last and removed first: a run is finished when it has that file.
-_FILES = ("metrics.json", "report.html", "history.csv", "checkpoints", "tensorboard", "profile")
+_FILES: tuple[str, ...] = (
+    "metrics.json",
+    "report.html",
+    "history.csv",
+    "checkpoints",
+    "tensorboard",
+    "profile",
+)
+_FILES += (example_scores.FILE,)
 _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
 _WITHOUT_EFFECT = ("out", "overwrite", "tensorboard", "profile")
 
@@ -53,7 +62,8 @@ def identity(record: dict[str, Any]) -> dict[str, str]:
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    if not (path / "config.json").exists() and (inside := min(path.glob("*/seed0"), default=None)):
+    seeds = itertools.chain(path.glob("*/seed0"), path.glob("*/fold*/seed0"))
+    if not (path / "config.json").exists() and (inside := min(seeds, default=None)):
         raise UserError(
             f"{path} is an ablation. Give one of its runs, such as {inside}; results.csv lists "
             f"them. To carry it on, repeat its command with --out={path}"

@@ -18,7 +18,7 @@ from seqjax.base.terminal import note
 from seqjax.data.texts import read_rows
 from seqjax.report.run import score_table
 from seqjax.report.tables import ResultTable
-from seqjax.runs import folder, remote
+from seqjax.runs import best, folder, remote
 from seqjax.tasks.table import TASKS, find_task
 from seqjax.tasks.task import Task
 from seqjax.training import hosts
@@ -40,6 +40,8 @@ class Run:
         self.record = folder.read_record(self.path)
         # Whether this object's own call trained it.
         self.is_new = False
+        # Other seeds of it, whose predictions are averaged with its own if the task can do so.
+        self.others: list[Run] = []
         name, settings = self.record["task"], self.record["settings"]
         self.task = TASKS.get(name) or Task(name=name, config=RunConfig, source=None)
         options = {
@@ -167,6 +169,8 @@ class Run:
         with self._reading():
             verify_checksums(self.path)
             predictor = self.task.code.Predictor(config, self.path)
+        if self.others:
+            predictor.average_with([run._predictor for run in self.others])
         if not self.finished:
             note(f"{self.path} is not finished, so these are its best weights so far.")
         return predictor
@@ -193,8 +197,23 @@ class Run:
 
 
 def load(path: str | Path, model: str = "", task: str = "", optimizer: str = "") -> Run:
-    """Opens a stored run."""
-    return hosts.raise_on_all_hosts(lambda: Run(path, model, task, optimizer))
+    """Opens a stored run, or the best arm of an ablation."""
+    return hosts.raise_on_all_hosts(lambda: _opened(os.fspath(path), model, task, optimizer))
+
+
+def _opened(place: str, *code: str) -> Run:
+    path = remote.on_this_disk(place)
+    if (path / "config.json").exists() or not (path / best.FILE).exists():
+        return Run(place, *code)
+    name, paths = best.find(path, place)
+    run, *others = (Run(each, *code) for each in paths)
+    if hasattr(run.task.source and run.task.code.Predictor, "average_with"):
+        run.others = others
+    how = f"the mean of {len(paths)} seeds" if run.others else f"seed {run.config.seed}"
+    note(f"Using the best arm, {name}: {how}.")
+    if not getattr(run.config, "refit", True):
+        note("It has not learned from the newest rows. For that, ablate or train with --refit.")
+    return run
 
 
 def _beside(kept: pd.DataFrame, result: pd.DataFrame | list[str]) -> pd.DataFrame:

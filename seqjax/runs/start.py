@@ -18,12 +18,13 @@ from seqjax.cells.config import BUILT_IN, CELLS
 from seqjax.cells.table import find_cell
 from seqjax.data.sources import absolute
 from seqjax.layers.recurrent import Recurrent
-from seqjax.report import plots
+from seqjax.report import example_scores, plots
 from seqjax.report.outcome import Outcome
 from seqjax.report.page import write_page
 from seqjax.report.run import learning_curves, read_history, score_table
 from seqjax.runs import folder, remote
 from seqjax.runs.run import Run
+from seqjax.runs.sizing import with_hidden_for_parameters
 from seqjax.runs.workplace import workplace
 from seqjax.scan.check import check_cell
 from seqjax.tasks.table import TASKS, find_task
@@ -66,6 +67,8 @@ def create_config(
         for n, v in vars(run.config).items()
         if n in task.architecture and n not in run.own_code
     }
+    if values.get("parameters"):
+        raise UserError("--init_from sets the size. Leave out --parameters.")
     made, dropped = config.create(typed, stored | dict(recipe))
     for name in (n for n in stored if n not in dropped and getattr(made, n) != stored[n]):
         raise UserError(f"--init_from needs --{name}={spell(stored[name])}. Leave that flag out.")
@@ -111,6 +114,10 @@ def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Problem, dict[s
             raise UserError(f"--init_from is a run of {run.config.model}, which trains no weights.")
         config = config.replaced({"init_from": run.path})
         hashes["init_from"] = digest(run.path / "metrics.json")
+    if getattr(config, "folds", None) and not getattr(config, "fold", None):
+        raise UserError("seqjax ablate runs all --folds. For just one, give --fold too.")
+    if getattr(config, "parameters", None):
+        config = with_hidden_for_parameters(task, config, source)
     problem = task.code.prepare(config, source)
     assert not problem.config.unresolved(), f"prepare() left {listing(problem.config.unresolved())}"
     if user_code.is_user_code(config.model):
@@ -175,6 +182,7 @@ def execute(task: Task, problem: Problem, record: dict[str, Any], began: float) 
             f"seqjax {task.short_name}: {config.model} on {Path(config.data).name or 'its data'}"
         )
         write_page(path / "report.html", title, problem.notes, shown, run.command())
+        example_scores.save(path, outcome.example_scores)
         write_checksums(path, set(task.code.FILES) - set(_UNCHECKED))
         write_json(path / "metrics.json", metrics | {"seconds": round(time.monotonic() - began, 2)})
         run.is_new = True

@@ -19,6 +19,7 @@ from seqjax.base.terminal import note
 from seqjax.cells.config import BUILT_IN, require_model
 from seqjax.data.config import PARTS
 from seqjax.layers.config import NetworkConfig
+from seqjax.report.example_scores import OWN, of_groups
 from seqjax.report.outcome import HELD_OUT, Outcome
 from seqjax.tasks.task import Problem, Task
 from seqjax.training import batches, checkpoints
@@ -118,24 +119,38 @@ class _ArrayTask:
         start_from_run(model, config.init_from)
         note(f"Model: {config.model}; {count_parameters(model):,} parameters.")
 
-        def scores(weights: Weights, part: str = "valid") -> dict[str, float]:
-            return self.scores(Inference(model, weights), splits[part], config)
+        def validate(weights: Weights) -> dict[str, float]:
+            return self.scores(Inference(model, weights), splits["valid"], config)
 
         examples = np.arange(len(jax.tree.leaves(splits["train"])[0]))
         training = batches.shuffled(tuple(splits["train"]), _gather, examples, config)
-        end = train_model(model, self.loss, training, config, folder, scores)
+        end = train_model(model, self.loss, training, config, folder, validate)
+        best, metric = Inference(model, end.best), config.deciding(*self.metrics)[0]
+        pairs = {p: (best(splits[p][0], config.batch_size), splits[p][1]) for p in HELD_OUT}
         return Outcome(
-            scores={part: scores(end.best, part) for part in HELD_OUT},
-            ranked_by=config.deciding(*self.metrics)[:1],
+            scores={part: self._scores(*pairs[part], config) for part in HELD_OUT},
+            ranked_by=[metric],
             scored_on=_digest([splits[part] for part in HELD_OUT])[:16],
+            example_scores={(p, OWN, metric): self._by_group(pairs[p], metric) for p in HELD_OUT},
             parameters=count_parameters(model),
             progress=end.progress,
         )
 
     def scores(self, inference: Inference, split: tuple, config: TaskConfig) -> dict[str, float]:
-        outputs = inference(split[0], config.batch_size)
+        return self._scores(inference(split[0], config.batch_size), split[1], config)
+
+    def _scores(self, outputs: Any, targets: Any, config: TaskConfig) -> dict[str, float]:
         names = config.deciding(*self.metrics)
-        return {name: float(self.metrics[name].score(outputs, split[1])) for name in names}
+        return {name: float(self.metrics[name].score(outputs, targets)) for name in names}
+
+    def _by_group(self, pair: tuple, metric: str) -> np.ndarray:
+        def score(rows: np.ndarray) -> float:
+            try:
+                return self.metrics[metric].score(*jax.tree.map(lambda array: array[rows], pair))
+            except (ValueError, IndexError, ArithmeticError):  # It may need all the examples.
+                return np.nan
+
+        return of_groups(score, len(jax.tree.leaves(pair)[0]))
 
 
 class _Predictor:

@@ -81,7 +81,8 @@ class Task:
                 taken = user_code.parameters_of(made)
                 options |= getattr(made, "options", None) or user_code.options_of(made)
                 if "features" in taken:  # A whole network.
-                    lacking = [n for n in NetworkConfig.names() if n not in taken]
+                    sized = ["parameters"] if "hidden" in taken else []
+                    lacking = [n for n in NetworkConfig.names() if n not in (*taken, *sized)]
                     ignored |= dict.fromkeys(lacking, f"--model={name}")
                 if flag == "optimizer" and "learning_rate" not in taken:
                     rates = "learning_rate", "schedule", "warmup_steps"

@@ -66,11 +66,11 @@ class Benchmarks:
     def scores(self, vectors: Vectors) -> dict[str, Any]:
         """Accuracy on analogies, and Spearman's correlation on word pairs, with their coverage."""
         self.require_coverage(vectors.words)
-        return self.by_part(vectors)["test"]
+        return self.by_part(self.outcomes(vectors))["test"]
 
-    def by_part(self, vectors: Vectors) -> dict[str, dict[str, Any]]:
-        """Test has the usual scores, on whole files. Validation has a fixed random half."""
-        valid, test = dict[str, Any](), dict[str, Any]()
+    def outcomes(self, vectors: Vectors) -> dict[str, np.ndarray]:
+        """For each file, a row for each question that is covered, in a fixed random order."""
+        found = {}
         for name, rows in self._found(vectors.words).items():
             known = rows.min(1) >= 0
             if name == "analogies":
@@ -78,11 +78,17 @@ class Benchmarks:
             else:
                 first, second = unit(vectors.matrix[rows[known].T])
                 outcomes = np.stack([(first * second).sum(1), self.similarities[known]], 1)
-            outcomes = np.random.default_rng(0).permutation(outcomes)
-            summary = np.mean if name == "analogies" else _spearman
-            valid[name], test[name] = float(summary(outcomes[::2])), float(summary(outcomes))
-            test[f"{name}_other_half"] = float(summary(outcomes[1::2]))
-            test[f"{name}_coverage"] = float(known.mean())
+            found[name] = np.random.default_rng(0).permutation(outcomes)
+        return found
+
+    def by_part(self, outcomes: dict[str, np.ndarray]) -> dict[str, dict[str, Any]]:
+        """Test has the usual scores, on whole files. Validation has a fixed random half."""
+        valid, test = dict[str, Any](), dict[str, Any]()
+        for name, rows in outcomes.items():
+            valid[name], test[name] = summary(rows[::2]), summary(rows)
+            test[f"{name}_other_half"] = summary(rows[1::2])
+            questions = self.analogies if name == "analogies" else self.pairs
+            test[f"{name}_coverage"] = len(rows) / len(questions)
         return {"valid": valid, "test": test}
 
     def remarks(self, test: dict[str, Any]) -> list[str]:
@@ -152,6 +158,11 @@ def _answered(vectors: Vectors, questions: np.ndarray, most: int) -> np.ndarray:
         cosines[:, variants] = np.where(asked, -np.inf, cosines[:, variants])
         right.append(spelling[cosines.argmax(1)] == some[:, 3])
     return np.concatenate(right)
+
+
+def summary(outcomes: np.ndarray) -> float:
+    """Accuracy, or for pairs of numbers their rank correlation."""
+    return float(outcomes.mean() if outcomes.ndim == 1 else _spearman(outcomes))
 
 
 def _spearman(pairs: np.ndarray) -> float:

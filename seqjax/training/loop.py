@@ -1,5 +1,6 @@
 """The one training loop. It owns epochs, stopping, history and checkpoints, and nothing else."""
 
+import contextvars
 import dataclasses
 import math
 import time
@@ -24,6 +25,8 @@ from seqjax.training.pace import Pace, caught_signals
 from seqjax.training.step import LossFn, make_step
 from seqjax.training.weights import Weights, by_name, load_weights, weights_of
 
+# Called once history.csv is written. Tuning raises from it, to stop a poor trial.
+BETWEEN_EPOCHS = contextvars.ContextVar[Callable[[], None]]("between_epochs", default=lambda: None)
 _PROFILED_STEPS = 8
 _ADVICE = "Try a lower --learning_rate, or a --clip_norm if the task has one."
 
@@ -113,6 +116,8 @@ def fit(job: Job, folder: Path) -> Snapshot:
                     history.write_history(folder, now.progress.history)
                     history.log_epoch(now.progress.history[-1], job.config.epochs)
                     record(now.progress.history[-1])
+                    if not _finished(job, now.progress):
+                        BETWEEN_EPOCHS.get()()
                 if pace.save_is_due:
                     checkpoints.save(store, now)
                     pace.saved()

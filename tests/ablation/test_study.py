@@ -148,7 +148,7 @@ def test_report_groups_any_runs_by_what_differs(cli, weather, tiny):
             seqjax.train("forecast", data=weather, learning_rate=rate, seed=seed, **tiny)
     status, output, _ = cli("report", "runs", out="page")
     assert status == 0
-    assert re.search(r"learning_rate=0.0101 .* best\nlearning_rate=0.01 .* within noise", output)
+    assert re.search(r"learning_rate=0.0101 .* best\nlearning_rate=0.01 .* not resolved", output)
 
 
 def test_a_users_own_cell_is_checked_trained_and_known_by_its_content(

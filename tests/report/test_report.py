@@ -1,6 +1,8 @@
+import re
 from html.parser import HTMLParser
 
 import seqjax
+from seqjax.report.plots import Chart, Line, svg
 from seqjax.report.tables import ResultTable
 
 NAME = "<script>อุณหภูมิ 温度 $a_{b$ {0}</script>"
@@ -38,6 +40,13 @@ def test_a_table_escapes_for_each_format():
     ]
     assert "| a\\|b_c \\& \\\\d\\\\x1b | 1.0 ± 0.1 |" in table.markdown()
     assert (
-        r"a\textbar{}b\_c \& \textbackslash{}d\textbackslash{}x1b & 1.0 $\pm$ 0.1 \\"
-        in table.latex()
+        r"\textbf{a\textbar{}b\_c \& \textbackslash{}d\textbackslash{}x1b} & \textbf{1.0$\pm$0.1}"
+        in table.latex("tab:a")
     )
+
+
+def test_a_long_legend_stands_beside_its_chart():
+    lines = [Line(f"model=gru strategy=number_{i}", [1, 2], [i, 1]) for i in range(6)]
+    drawn = svg([Chart(lines, "epoch", "loss")] * 2)
+    lefts = re.findall(r'x="([\d.]+)"[^>]*>model=gru', drawn)
+    assert len(lefts) == 12 and min(map(float, lefts)) > 0.68 * 720

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import seqjax
-from seqjax.ablation import study, workers
+from seqjax.ablation import workers
 from seqjax.base.errors import Interrupted
 from seqjax.runs import remote
 from seqjax.training import checkpoints, devices, history
@@ -110,7 +110,7 @@ def test_a_run_at_an_address_is_carried_on_from_there(weather, tiny, monkeypatch
 
 
 def test_an_ablation_gives_each_device_a_thread_as_on_a_tpu(weather, tiny, monkeypatch):
-    monkeypatch.setattr(study, "run_all", workers.in_threads)
+    monkeypatch.setattr(workers, "_is_tpu", lambda: True)
     results = seqjax.ablate("forecast", data=weather, seeds=3, **tiny)
     runs, alone = results.arms[0].runs, seqjax.train("forecast", data=weather, seed=2, **tiny)
     assert [run.record["devices"]["count"] for run in runs] == [1, 1, 1]

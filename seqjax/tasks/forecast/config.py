@@ -7,6 +7,7 @@ from typing import Any
 from seqjax.base.errors import UserError
 from seqjax.base.settings import Settings, auto, setting, spell
 from seqjax.cells.config import BUILT_IN, is_cell, require_model
+from seqjax.data.config import FoldsConfig
 from seqjax.layers.config import NetworkConfig
 from seqjax.training.config import OptimizerConfig, RunConfig
 
@@ -63,7 +64,7 @@ class ResamplingConfig(Settings):
     fill: str = auto("The target in a step without a row, or none. 0 with --aggregate=sum.")
 
 
-class WindowsConfig(Settings):
+class WindowsConfig(FoldsConfig):
     title = "Windows"
 
     lookback: int = auto("Steps that the model reads.", at_least=1, at_most=100_000)

@@ -42,7 +42,7 @@ def fit_networks(
 
     def validate(forecaster: Forecaster) -> dict[str, float]:
         multiples = calibrate(forecaster, dataset, sample) if "pinball" in names else None
-        scores, _ = score(forecaster, dataset, sample, seasonal, multiples, names)
+        scores = score(forecaster, dataset, sample, seasonal, multiples, names).whole
         return {name: scores[name] for name in names}
 
     fits = [

@@ -56,6 +56,14 @@ class _Stored(NamedTuple):
         )
 
 
+def _mean(seeds: Sequence[_Stored]) -> _Stored:
+    multiples = [each.multiples for each in seeds if each.multiples is not None]
+    return seeds[0]._replace(
+        forecaster=Mean([each.forecaster for each in seeds]),
+        multiples=np.mean(multiples, axis=0) if multiples else None,
+    )
+
+
 class Predictor:
     def __init__(self, config: ForecastConfig, folder: Path) -> None:
         needed = ["ridge.npz", "intervals.json"] if config.quantiles else ["ridge.npz"]
@@ -70,6 +78,12 @@ class Predictor:
     def before_refit(self) -> _Stored:
         with explaining_damage(self.folder):
             return _Stored.load(self.config, self.folder, "")
+
+    def average_with(self, others: Sequence["Predictor"]) -> None:
+        """They differ from this one only in their seed."""
+        if self.is_refitted:
+            self.before_refit = _mean([each.before_refit for each in (self, *others)])
+        self.latest = _mean([each.latest for each in (self, *others)])
 
     def predict(
         self, data: Data, *, keep: str | Sequence[str] = (), **reading: str
@@ -131,8 +145,10 @@ class Predictor:
         if forecasts:
             table = outputs.backtest_table(stored.forecaster, dataset, origins, stored.multiples)
             write_table(Path(forecasts), table)
-        others = {n: score(f, dataset, origins, seasonal)[0] for n, f in stored.baselines.items()}
-        scores, _ = score(stored.forecaster, dataset, origins, seasonal, stored.multiples)
+        others = {
+            n: score(f, dataset, origins, seasonal).whole for n, f in stored.baselines.items()
+        }
+        scores = score(stored.forecaster, dataset, origins, seasonal, stored.multiples).whole
         return scores | {"baselines": others}
 
     def _reading(self, given: dict[str, Any]) -> ForecastConfig:

@@ -12,6 +12,7 @@ from seqjax.base.terminal import note
 from seqjax.data.blocks import in_background
 from seqjax.data.memory import release_memory
 from seqjax.data.tables.writing import write_table
+from seqjax.report.example_scores import OWN
 from seqjax.report.outcome import HELD_OUT, Outcome
 from seqjax.tasks.forecast import fitting
 from seqjax.tasks.forecast.config import (
@@ -30,6 +31,7 @@ from seqjax.tasks.forecast.predictor import Predictor
 from seqjax.tasks.forecast.scoring import summary
 from seqjax.tasks.forecast.scoring.baselines import Forecaster, Ridge, all_baselines
 from seqjax.tasks.forecast.scoring.combination import choose_weights, combined, remembering
+from seqjax.tasks.forecast.scoring.examples import Examples, examples_of
 from seqjax.tasks.forecast.scoring.intervals import Multiples, calibrate, calibrate_refit
 from seqjax.tasks.forecast.scoring.outputs import future_table
 from seqjax.tasks.forecast.scoring.scores import score, seasonal_errors
@@ -50,6 +52,7 @@ class _Scored(NamedTuple):
     # By held-out part.
     scores: dict[str, dict[str, Any]]
     by_series: pd.DataFrame
+    by_example: dict[str, dict[str, np.ndarray]]
 
 
 _last_baselines: dict[tuple, tuple[Ridge, dict[str, _Scored]]] = {}
@@ -110,13 +113,21 @@ def train(problem: Problem, folder: Path) -> Outcome:
     _write_forecast(dataset, forecaster, multiples, folder)
     if (folder / "forecast.csv").exists():
         figures.insert(0, summary.future_figure(dataset, forecaster, multiples))
-    last_step = f"last_step_{config.metric}"
+    last_step, kind = f"last_step_{config.metric}", _examples(problem)[0].kind
     return Outcome(
         scores=model.scores,
         baselines={p: {name: b.scores[p] for name, b in baselines.items()} for p in HELD_OUT},
         baselines_are_models=True,
         ranked_by=[last_step] if config.strategy == "single" else [str(config.metric), last_step],
         scored_on=problem.scored_on,
+        example_scores={
+            (part, name, metric): values
+            for name, scored in ({OWN: model} | baselines).items()
+            for part in HELD_OUT
+            for metric, values in scored.by_example[part].items()
+        },
+        examples_are=kind,
+        shared_by_folds=HELD_OUT if kind == "series" else (),
         parameters=parameters,
         progress=ends[0] if ends else Progress(),
         shown=figures,
@@ -130,8 +141,20 @@ def _scored(forecaster: Forecaster, problem: Problem, seasonal: dict[str, np.nda
     multiples = (
         calibrate(forecaster, dataset, origins["valid"]) if problem.config.quantiles else None
     )
-    valid, test = (score(forecaster, dataset, origins[p], seasonal[p], multiples) for p in HELD_OUT)
-    return _Scored(forecaster, multiples, {"valid": valid[0], "test": test[0]}, test[1])
+    found = {
+        part: score(
+            forecaster, dataset, origins[part], seasonal[part], multiples, examples=examples
+        )
+        for part, examples in zip(HELD_OUT, _examples(problem), strict=True)
+    }
+    whole = {part: scores.whole for part, scores in found.items()}
+    by_example = {part: scores.by_example for part, scores in found.items()}
+    return _Scored(forecaster, multiples, whole, found["test"].by_series, by_example)
+
+
+def _examples(problem: Problem) -> list[Examples]:
+    origins = [problem.origins[part] for part in HELD_OUT]
+    return examples_of(problem.dataset, origins, problem.bounds[1:])
 
 
 def _baselines(

@@ -31,8 +31,8 @@ class KneserNey:
             chances = np.where(total > 0, mass / np.maximum(total, 1), chances)
         return chances
 
-    def loss(self, tokens: np.ndarray) -> float:
-        return float(-np.log(self.chances(tokens)).mean())
+    def losses(self, tokens: np.ndarray) -> np.ndarray:
+        return -np.log(self.chances(tokens))
 
 
 def _hashes(tokens: np.ndarray, order: int) -> list[np.ndarray]:

@@ -114,8 +114,13 @@ def _split(config: LmConfig, given: dict[str, str]) -> dict[str, str]:
             raise UserError(f"All the {part} text is in the training text too. Give another.")
     missing = [part for part in PARTS if part not in given]
     shares = config.shares(missing, min(_HELD_OUT, _MOST_HELD_OUT / max(size, 1)))
+    if config.folds and "valid" in given:
+        raise UserError("--folds cuts its own validation text from the data. Give none.")
     for part in reversed(missing):
         text = texts["train"]
+        if part == "valid" and config.folds and config.fold:  # Earlier folds end earlier.
+            later = (config.folds - config.fold) * round(size * shares[part])
+            text = text[: max(len(text) - later, 0)]
         cut = max(len(text) - round(size * shares[part]), 0)
         near = text[cut : cut + min(200, (len(text) - cut) // 2)]
         cut += found.end() if (found := re.search("\n", near) or re.search(" ", near)) else 0

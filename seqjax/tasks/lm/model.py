@@ -80,36 +80,46 @@ class LanguageModel(nnx.Module):
 
 
 def scores_of(inference: Inference, tokens: np.ndarray) -> dict[str, float]:
+    return scores_from(row_losses(inference, tokens), tokens)
+
+
+def scores_from(losses: np.ndarray, tokens: np.ndarray) -> dict[str, float]:
+    loss = float(losses.sum() / len(tokens))
+    return {"loss": loss, "perplexity": math.exp(min(loss, 700)), "tokens": len(tokens)}
+
+
+def row_starts(tokens: np.ndarray) -> range:
+    return range(0, len(tokens), -(-len(tokens) // (_ROWS * _PIECE)) * _PIECE)
+
+
+def row_losses(inference: Inference, tokens: np.ndarray) -> np.ndarray:
     """Every token is scored once, after all before it. The text is taken to start a line.
 
     A row needs the state that the row before ends in. That is first guessed from that row's last
     piece, and the rows are read again until their starts, or else the loss, no longer change.
     """
-    length = -(-len(tokens) // (_ROWS * _PIECE)) * _PIECE
+    length, used = row_starts(tokens).step, len(row_starts(tokens))
     ids = np.pad(
         np.append(LINE_END, tokens), (0, _ROWS * length - len(tokens)), constant_values=PADDING
     )
     rows = np.lib.stride_tricks.sliding_window_view(ids.astype(np.int32), length + 1)[::length]
-    first, used = inference(rows[:, 0], _ROWS, "start"), -(-len(tokens) // length)
+    first = inference(rows[:, 0], _ROWS, "start")
 
-    def read(states: Any, begin: int) -> tuple[float, Any]:
-        total = 0.0
+    def read(states: Any, begin: int) -> tuple[np.ndarray, Any]:
+        total = np.zeros(_ROWS)
         for at in range(begin, length, _PIECE):
             losses, states = inference((rows[:, at : at + _PIECE + 1], states), _ROWS, "score")
-            total += losses.sum(dtype=float)
+            total += losses
         starts = jax.tree.map(lambda a, b: np.concatenate([a[:1], b[:-1]]), first, states)
-        return total / len(tokens), starts
+        return total[:used], starts
 
-    loss, starts = math.inf, read(first, length - _PIECE)[1] if used > 1 else first
+    loss = np.full(used, math.inf)
+    starts = read(first, length - _PIECE)[1] if used > 1 else first
     for _ in range(used):
         (before, old), (loss, starts) = (loss, starts), read(starts, 0)
         pairs = zip(jax.tree.leaves(old), jax.tree.leaves(starts), strict=True)
-        if abs(loss - before) < 1e-7 or all(
+        if abs(loss.sum() - before.sum()) < 1e-7 * len(tokens) or all(
             np.allclose(a[:used], b[:used], 1e-3, 1e-3) for a, b in pairs
         ):
             break
-    return with_perplexity(loss) | {"tokens": len(tokens)}
-
-
-def with_perplexity(loss: float) -> dict[str, float]:
-    return {"loss": loss, "perplexity": math.exp(min(loss, 700))}
+    return loss

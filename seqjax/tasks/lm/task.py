@@ -9,12 +9,13 @@ import numpy as np
 from seqjax.base.files import write_text
 from seqjax.base.terminal import note
 from seqjax.data.splits import SEEN, save_seen
+from seqjax.report.example_scores import OWN, of_ratio
 from seqjax.report.outcome import HELD_OUT, Outcome
 from seqjax.report.tables import ResultTable
 from seqjax.tasks.lm.baseline import KneserNey
 from seqjax.tasks.lm.config import SamplingConfig
 from seqjax.tasks.lm.data import Problem, batches_of, prepare, read
-from seqjax.tasks.lm.model import LanguageModel, scores_of, with_perplexity
+from seqjax.tasks.lm.model import LanguageModel, row_losses, row_starts, scores_from, scores_of
 from seqjax.tasks.lm.overlap import fingerprints
 from seqjax.tasks.lm.predictor import Predictor, continuations
 from seqjax.text import codec as codecs
@@ -55,17 +56,23 @@ def train(problem: Problem, folder: Path) -> Outcome:
     write_vectors(folder / IN_A_RUN, Vectors(codec.vocabulary.tokens[first:], table[first:]))
 
     order = {"characters": 6, "subwords": 4}.get(config.tokenizer, 3)
-    counts = KneserNey(streams["train"], len(codec), order)
-    others = {
-        p: {f"kneser_ney_{order}": with_perplexity(counts.loss(streams[p]))} for p in HELD_OUT
-    }
+    counts, name = KneserNey(streams["train"], len(codec), order), f"kneser_ney_{order}"
+    scores, others, by_example = {}, {}, {}
+    for part in HELD_OUT:
+        tokens, starts = streams[part], row_starts(streams[part])
+        own, counted = row_losses(inference, tokens), np.add.reduceat(counts.losses(tokens), starts)
+        scores[part], others[part] = scores_from(own, tokens), {name: scores_from(counted, tokens)}
+        for whose, losses in {OWN: own, name: counted}.items():
+            by_example[part, whose, "loss"] = of_ratio(losses, np.diff([*starts, len(tokens)]))
     # A loss by the token means something only for these tokens, of this vocabulary.
     meaning = repr(codec.vocabulary.known).encode() + b"".join(streams[p].data for p in HELD_OUT)
     return Outcome(
-        scores={part: scores_of(inference, streams[part]) for part in HELD_OUT},
+        scores=scores,
         baselines=others,
         ranked_by=["loss"],
         scored_on=hashlib.sha256(meaning).hexdigest()[:16],
+        example_scores=by_example,
+        examples_are="blocks of text",
         parameters=count_parameters(model),
         progress=end.progress,
         shown=[_samples(inference, codec, folder)],

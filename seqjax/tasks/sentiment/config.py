@@ -6,6 +6,7 @@ from seqjax.base.errors import UserError, listing
 from seqjax.base.settings import Settings, auto, setting
 from seqjax.cells.config import BUILT_IN, CellConfig, is_cell, require_model
 from seqjax.data.config import SplitConfig
+from seqjax.layers.config import SizeConfig
 from seqjax.text.config import TextConfig
 from seqjax.training.config import OptimizerConfig, RunConfig
 
@@ -71,7 +72,7 @@ class CellsConfig(CellConfig):
     )
 
 
-class ClassifierConfig(Settings):
+class ClassifierConfig(SizeConfig):
     title = "Network"
 
     hidden: int = auto(
@@ -139,7 +140,7 @@ class SentimentConfig(
             foreign += [*ClassifierConfig.names(), *OptimizerConfig.names(), *TextConfig.names()]
             foreign += ["tensorboard", "profile"]
         unused = super().unused()
-        if self.model == "bow" and not self.hidden:
+        if self.model == "bow" and not (self.hidden or self.parameters):
             unused["dropout"] = "a linear model (--hidden=0)"
         if self.init_from:
             unused["vectors"] = "--init_from"

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,11 +51,16 @@ class Predictor:
         self.labels = read_json(folder / "labels.json")
         self.classes: list[str] = self.labels["classes"]
         self.text_columns = self.labels["text"]
+        self.others: Sequence[Predictor] = ()
         if best:
             kind: Any = Bags if config.model == "bow" else Sequences
             self.features = kind.load(folder / "features", config)
             model = model_class(config)(config, len(self.features), len(self.classes))
             self.classify = model.classifier(best, self.features)
+
+    def average_with(self, others: Sequence["Predictor"]) -> None:
+        """They differ from this one only in their seed."""
+        self.others = others
 
     def predict(self, texts: list[str]) -> pd.DataFrame:
         """A row for each text: its label, then each class's probability."""
@@ -88,6 +94,11 @@ class Predictor:
         return Baselines.load(self.folder / "baselines")
 
     def _logits(self, texts: Texts) -> np.ndarray:
+        """Those of the seeds' mean probabilities."""
+        seeds = [special.log_softmax(each._own_logits(texts), 1) for each in (self, *self.others)]
+        return special.logsumexp(seeds, axis=0)
+
+    def _own_logits(self, texts: Texts) -> np.ndarray:
         if self.is_baseline:
             logits = self._baselines.logits(self._baselines.bags(texts))[self.config.model]
         else:

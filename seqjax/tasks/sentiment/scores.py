@@ -7,6 +7,8 @@ import optax
 from jaxtyping import Array
 from scipy import special
 
+from seqjax.report.example_scores import of_ratio, pseudo_values
+
 _Z = 1.959964
 
 
@@ -24,10 +26,39 @@ def score(logits: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
     return {
         "accuracy": float(right.sum() / len(labels)),
         "accuracy_interval": wilson(int(right.sum()), len(labels)),
-        "macro_f1": float(np.mean(2 * right[involved > 0] / involved[involved > 0])),
+        "macro_f1": _macro_f1(right, involved),
         "loss": _loss(logits, labels),
         "examples": len(labels),
     }
+
+
+def by_example(logits: np.ndarray, labels: np.ndarray, name: str) -> np.ndarray:
+    answers, seen = logits.argmax(1), labels < logits.shape[1]
+    if name == "accuracy":
+        return (answers == labels).astype(float)
+    if name == "loss":
+        losses = -special.log_softmax(logits.astype(float), axis=1)
+        return of_ratio(losses[np.arange(len(labels)), labels * seen] * seen, seen)
+    # Texts with the same label and answer have the same effect.
+    matrix = confusion(logits, labels)
+    cells, which = np.unique([labels, answers], axis=1, return_inverse=True)
+    right, involved, classes = (
+        np.diag(matrix),
+        matrix.sum(0) + matrix.sum(1),
+        np.arange(len(matrix)),
+    )
+    without = [
+        _macro_f1(
+            right - (classes == label) * (label == answer),
+            involved - (classes == label) - (classes == answer),
+        )
+        for label, answer in cells.T
+    ]
+    return pseudo_values(_macro_f1(right, involved), np.array(without)[which])
+
+
+def _macro_f1(right: np.ndarray, involved: np.ndarray) -> float:
+    return float((2 * right / involved.clip(1)).sum() / max((involved > 0).sum(), 1))
 
 
 def confusion(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -10,13 +10,14 @@ from seqjax.base.terminal import note
 from seqjax.data.blocks import in_background
 from seqjax.data.memory import release_memory
 from seqjax.data.splits import SEEN, keys_seen, save_seen
+from seqjax.report.example_scores import OWN
 from seqjax.report.outcome import HELD_OUT, Outcome
 from seqjax.tasks.sentiment import summary
 from seqjax.tasks.sentiment.baselines import Baselines
 from seqjax.tasks.sentiment.corpus import Corpus
 from seqjax.tasks.sentiment.data import Problem, prepare, read
 from seqjax.tasks.sentiment.predictor import Predictor, model_class
-from seqjax.tasks.sentiment.scores import score, temperature
+from seqjax.tasks.sentiment.scores import by_example, score, temperature
 from seqjax.training.checkpoints import Progress
 from seqjax.training.loop import start_from_run, train_model
 from seqjax.training.weights import Weights, count_parameters
@@ -58,12 +59,19 @@ def train(problem: Problem, folder: Path) -> Outcome:
     scores = {part: score(logits[part] / scale, labels[part]) for part in HELD_OUT}
     others = {p: {n: score(x, labels[p]) for n, x in baselines[p].items()} for p in HELD_OUT}
     low, high = scores["test"]["accuracy_interval"]
+    metric = config.deciding("accuracy")[0]
     return Outcome(
         scores=scores,
         baselines=others,
         baselines_are_models=True,
-        ranked_by=config.deciding("accuracy")[:1],
+        ranked_by=[metric],
         scored_on=corpus.digest(*HELD_OUT)[:16],
+        example_scores={
+            (part, name, metric): by_example(found, labels[part], metric)
+            for part in HELD_OUT
+            for name, found in ({OWN: logits[part] / scale} | baselines[part]).items()
+        },
+        examples_are="texts",
         parameters=parameters,
         progress=progress,
         shown=summary.tables(corpus, logits["test"] / scale),

@@ -10,6 +10,7 @@ from seqjax.base.files import write_json, write_text
 from seqjax.base.terminal import note
 from seqjax.data.buckets import training_groups
 from seqjax.data.splits import SEEN, save_seen
+from seqjax.report.example_scores import OWN
 from seqjax.report.outcome import HELD_OUT, Outcome
 from seqjax.report.plots import Figure
 from seqjax.report.tables import ResultTable
@@ -61,11 +62,19 @@ def train(problem: Problem, folder: Path) -> Outcome:
     signature = found["test"]["bleu_signature"]
     usual = scores.deciding(parts["valid"].targets)
     too_short = ["Most references are too short for BLEU."] if usual[0] == "chrf" else []
+    metric = config.deciding(*usual)[0]
+    by_sentence = functools.partial(scores.by_sentence, lowercase=config.lowercase, name=metric)
     return Outcome(
         scores=found,
         baselines=copied,
-        ranked_by=config.deciding(*usual)[:1],
+        ranked_by=[metric],
         scored_on=f"{digest(*parts.values())[:16]} {signature}",
+        example_scores={
+            (name, whose, metric): by_sentence(texts, part.targets)
+            for name, part in parts.items()
+            for whose, texts in {OWN: written[name], "copy": part.sources}.items()
+        },
+        examples_are="sentences",
         parameters=count_parameters(model),
         progress=end.progress,
         shown=_shown(translating, parts["test"], written["test"]),

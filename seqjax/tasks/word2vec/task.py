@@ -10,6 +10,7 @@ import numpy as np
 from seqjax.base.files import read_json, write_json
 from seqjax.base.terminal import note
 from seqjax.data.memory import release_memory
+from seqjax.report.example_scores import OWN, ExampleScores, of_groups
 from seqjax.report.outcome import Outcome
 from seqjax.report.tables import ResultTable
 from seqjax.report.word_map import word_map
@@ -20,6 +21,7 @@ from seqjax.tasks.word2vec.predictor import Predictor, objective_of
 from seqjax.tasks.word2vec.rounds import Rounds, kept_shares
 from seqjax.tasks.word2vec.scores import mean_loss
 from seqjax.text import tokenizer
+from seqjax.text.benchmarks import summary
 from seqjax.text.vector_files import IN_A_RUN, Vectors, write_vectors
 from seqjax.text.vector_space import VectorSpace
 from seqjax.training import checkpoints, devices
@@ -57,7 +59,8 @@ def train(problem: Problem, folder: Path) -> Outcome:
     vectors = Vectors(words, trained.weights["inputs"])
     write_vectors(folder / IN_A_RUN, vectors)
 
-    scores, remarks = problem.benchmarks.by_part(vectors), []
+    outcomes = problem.benchmarks.outcomes(vectors)
+    scores, remarks = problem.benchmarks.by_part(outcomes), []
     for seed, part in enumerate(("test", "valid")):
         if held_out := corpora.get(f"{part}_data"):
             sample = Rounds.of(held_out, words, shares, config.window, 0)
@@ -74,11 +77,23 @@ def train(problem: Problem, folder: Path) -> Outcome:
         scores=scores,
         ranked_by=[config.metric] if config.metric else ranked_by or ["loss"],
         scored_on=hashlib.sha256(repr(scored_on).encode()).hexdigest()[:16],
+        example_scores=_by_group(outcomes),
+        examples_are="questions",
         parameters=2 * vectors.matrix.size,
         progress=end.progress,
         shown=_shown(VectorSpace(vectors, problem.tokenizer)),
         remarks=remarks + problem.benchmarks.remarks(scores["test"]),
     )
+
+
+def _by_group(outcomes: dict[str, np.ndarray]) -> ExampleScores:
+    def of(half: np.ndarray) -> np.ndarray:
+        return of_groups(lambda rows: summary(half[rows]), len(half))
+
+    found = {("valid", OWN, name): of(rows[::2]) for name, rows in outcomes.items()}
+    return found | {
+        ("test", OWN, f"{n}_other_half"): of(rows[1::2]) for n, rows in outcomes.items()
+    }
 
 
 def _start_from(run: Path, model: Word2Vec, words: list[str]) -> None:

@@ -9,7 +9,7 @@ from seqjax.data.times.reading import MINUTE
 from seqjax.tasks.forecast.config import BASELINES, ForecastConfig
 from seqjax.tasks.forecast.data.dataset import Dataset
 from seqjax.tasks.forecast.data.panel import Grid
-from seqjax.tasks.forecast.data.windows import split_bounds
+from seqjax.tasks.forecast.data.windows import fold_bounds, split_bounds
 
 _RECURRENT_STEPS = 16
 _LONGEST_DEFAULT_HORIZON = 144
@@ -22,10 +22,16 @@ def fill_windows(config: ForecastConfig, grid: Grid) -> tuple[ForecastConfig, np
     rate = config.sampling_rate or _sampling_rate(config.sampling_interval, grid.clock)
 
     def split(horizon: int) -> np.ndarray:
-        return split_bounds(
-            config.split, grid.lengths, horizon * rate * (config.padding is not False)
-        )
+        least = horizon * rate * (config.padding is not False)
+        bounds = split_bounds(config.split, grid.lengths, least)
+        if config.folds and config.fold:
+            return fold_bounds(bounds, config.folds, config.fold, horizon * rate)
+        return bounds
 
+    # Folds must agree in their horizon, so it follows from the split that they come from.
+    if config.folds and not config.horizon:
+        plain = fill_windows(config.replaced({"folds": None, "fold": None}), grid)[0]
+        config = config.filled(horizon=plain.horizon)
     bounds = split(config.horizon or 0)
     # The typical series is the one that the middle training row belongs to.
     sizes = np.diff(bounds, axis=0)[:, np.argsort(bounds[1], kind="stable")]

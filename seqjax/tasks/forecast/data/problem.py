@@ -216,8 +216,9 @@ def _require_rows(
                 f"--lookback={sizes.lookback} and " * (part == "train")
                 + f"--horizon={sizes.horizon}"
             )
+            folds = f" and --folds={config.folds}" * bool(config.folds)
             raise UserError(
-                f"{table.name} is too short: with --split={spell(config.split)} its "
+                f"{table.name} is too short: with --split={spell(config.split)}{folds} its "
                 f"{_PART_NAMES[part]} part has {count(length, 'row')}, and a window with {flags} "
                 f"needs {need:,}. Use shorter windows, another split or more rows."
             )

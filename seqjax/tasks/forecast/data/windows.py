@@ -157,6 +157,18 @@ def split_bounds(
     return np.maximum.accumulate(np.cumsum([0 * lengths, *sizes], axis=0).clip(0, lengths))
 
 
+def fold_bounds(bounds: np.ndarray, folds: int, fold: int, least: int) -> np.ndarray:
+    """Rolling origins. A fold's test part ends where the next one's validation part begins, so no
+    row is both ranked on and tested. The parts shrink until all folds fit in 60% of a series."""
+    sizes, end = np.diff(bounds, axis=0)[1:], bounds[3]
+    shrunk = sizes * np.minimum(0.6 * end / np.maximum(folds * sizes.sum(0), 1), 1)
+    valid, test = np.maximum(shrunk.astype(int), np.minimum(sizes, least))
+    end = end - (folds - fold) * (valid + test)
+    found = np.stack([0 * end, end - test - valid, end - test, end])
+    # A series that starts too late for this fold has only training rows in it.
+    return np.where(found[1] >= 2, found, [0 * end, *[end.clip(0)] * 3])
+
+
 def origins_between(
     geometry: Geometry, starts: np.ndarray, first: np.ndarray, end: np.ndarray, useful: np.ndarray
 ) -> Int[np.ndarray, " window"]:

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from seqjax.report.example_scores import of_ratio
 from seqjax.tasks.forecast.data.dataset import Dataset
 from seqjax.tasks.forecast.scoring.baselines import Forecaster
+from seqjax.tasks.forecast.scoring.examples import Examples
 from seqjax.tasks.forecast.scoring.intervals import Multiples, quantiles_of
 
 _VALUES_A_BLOCK = 2**21
@@ -54,6 +56,14 @@ TERMS: dict[str, Callable[[np.ndarray, Truth], tuple]] = {
 }
 
 
+class Scores(NamedTuple):
+    whole: dict[str, Any]
+    # A row for each series and target that was scored.
+    by_series: pd.DataFrame
+    # Of the deciding score, over all steps and at the last.
+    by_example: dict[str, np.ndarray]
+
+
 def seasonal_errors(dataset: Dataset, ends: np.ndarray) -> np.ndarray:
     """MASE's denominator, as in the M4 competition: for each series and target, the mean absolute
     change over a season in the first `ends` steps. NaN if that is zero or unknown."""
@@ -86,8 +96,9 @@ def score(
     seasonal: np.ndarray,
     multiples: Multiples | None = None,
     names: Iterable[str] = TERMS,
-) -> tuple[dict[str, Any], pd.DataFrame]:
-    """The scores, and a table of them with a row for each series and target that was scored."""
+    examples: Examples | None = None,
+) -> Scores:
+    metric, by_window = str(dataset.config.metric), []
     by_step: dict[str, Any] = collections.defaultdict(float)
     by_series: dict[str, np.ndarray] = collections.defaultdict(
         lambda: np.zeros((2, len(dataset.names), len(dataset.targets)))
@@ -101,6 +112,10 @@ def score(
         if multiples is not None:
             quantiles = quantiles_of(dataset, block, point, spread, multiples)
             terms |= _of_quantiles(quantiles, dataset.config.quantiles, truth)
+        if examples:
+            by_window.append(
+                [[p.sum((1, 2), float), p[:, -1].sum(1, float)] for p in terms[metric]]
+            )
         series, firsts = np.unique(dataset.resident.series[block], return_index=True)
         for name, pair in terms.items():
             sums = [np.add.reduceat(part, firsts, dtype=float) for part in pair]
@@ -118,7 +133,16 @@ def score(
     if len(dataset.targets) > 1 and "mae" in by_step:
         scores["mae_by_target"] = dict(zip(dataset.config.target, mean("mae", 0), strict=True))
     table = pd.DataFrame({name: _ratio(name, *sums).ravel() for name, sums in by_series.items()})
-    return scores | {"windows": len(origins)}, table.dropna(how="all")
+    by_example = _by_example(metric, np.concatenate(by_window, -1), examples) if examples else {}
+    return Scores(scores | {"windows": len(origins)}, table.dropna(how="all"), by_example)
+
+
+def _by_example(metric: str, by_window: np.ndarray, examples: Examples) -> dict[str, np.ndarray]:
+    found = {}
+    for name, *pair in zip((metric, f"last_step_{metric}"), *by_window, strict=True):
+        terms, weights = (np.bincount(examples.of_window, part, examples.size) for part in pair)
+        found[name] = of_ratio(terms, weights, 0.5 if metric == "rmse" else 1)
+    return found
 
 
 def _scaled(dataset: Dataset) -> str:
