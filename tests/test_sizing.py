@@ -12,9 +12,11 @@ def size(name, data, **flags):
     return count_parameters(task.code.make_model(problem))
 
 
-@pytest.mark.parametrize("model", ["lstm", "mingru", "deltanet", "transformer"])
-def test_any_model_is_given_the_size_that_is_asked_for(weather, model):
-    found = size("forecast", weather, target="temp", model=model, parameters=60_000)
+@pytest.mark.parametrize(
+    "flags", [{"model": "lstm"}, {"model": "dense"}, {"model": "deltanet", "heads": 3}]
+)
+def test_any_model_is_given_the_size_that_is_asked_for(weather, flags):
+    found = size("forecast", weather, target="temp", parameters=60_000, **flags)
     assert found == pytest.approx(60_000, rel=0.05)
 
 

@@ -23,7 +23,7 @@ class AblationConfig(Settings):
         False, "Change one flag at a time from the base, not the full grid."
     )
     trials: int = setting(
-        10, "With --tune: the values to try in each arm.", at_least=2, at_most=10_000
+        10, "With --tune: the values to try in each arm.", at_least=2, at_most=1000
     )
     workers: int | None = setting(None, "Runs at a time; one for each core or device.", at_least=1)
     dry_run: bool = setting(False, "Check and list the arms, and train nothing.")

@@ -112,8 +112,6 @@ class Results:
         write_text(self.path / "results.tex", "\n".join(latex))
         if self.searches:
             write_table(self.path / "trials.csv", self.trials)
-        else:
-            (self.path / "trials.csv").unlink(missing_ok=True)
         best.save(self.path, {ranking.arms[0].name: _best_runs(ranking) for ranking in rankings})
 
 
@@ -168,9 +166,8 @@ def _ended_runs(places: Sequence[str | Path]) -> list[Run]:
     ended = []
     for path in (remote.on_this_disk(os.fspath(place)) for place in places):
         folders = sorted(record.parent for record in path.rglob("config.json"))
-        trials = {page.parent / tuning.FOLDER for page in path.rglob("trials.csv")}
-        trials |= {path / tuning.FOLDER} if (path / ".lock").exists() else set()
-        for run in map(load, [each for each in folders if each.parent not in trials] or [path]):
+        reported = [each for each in folders if not each.match(tuning.TRIAL_FOLDERS)]
+        for run in map(load, reported or folders or [path]):
             if run.finished or (run.path / DIVERGED).exists():
                 ended.append(run)
             else:

@@ -52,11 +52,16 @@ def _interval(terms: list[Scores], among: int) -> Estimate:
     if min(map(len, terms)) < 2 or not math.isfinite(mean):
         return Estimate(mean, math.nan, math.nan)
     # Each source's variance, and its degrees of freedom.
-    sources = [(_variance_of_mean(term.mean(1)), len(term) - 1) for term in terms]
+    # Noise that is particular to one seed on one example counts with the seeds, even if their
+    # means happen to agree.
+    both = [_interaction(term) if examples > 1 else 0 for term in terms]
+    sources = [
+        (max(_variance_of_mean(term.mean(1)), least), len(term) - 1)
+        for term, least in zip(terms, both, strict=True)
+    ]
     data_margin = 0.0
     if examples > 1:
-        # Noise that is particular to one seed on one example is already in the seeds' variance.
-        data = max(_variance_of_mean(by_example) - sum(map(_interaction, terms)), 0)
+        data = max(_variance_of_mean(by_example) - sum(both), 0)
         sources.append((data, examples - 1))
         data_margin = _critical(among, examples - 1) * math.sqrt(data)
     if not (total := sum(variance for variance, _ in sources)):

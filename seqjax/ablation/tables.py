@@ -75,7 +75,8 @@ def _cells(ranking: Ranking, standing: Standing) -> list[str]:
         if plus and standing is ranking.standings[0]:
             return ""
         margin = f" ± {number(value.margin, decimals)}" * (value.margin > 0)
-        return plus * (value.mean >= 0) + number(abs(value.mean) and value.mean, decimals) + margin
+        mean = value.mean if decimals > 7 else round(value.mean, decimals) + 0.0  # Never -0.000.
+        return plus * (mean >= 0) + number(mean, decimals) + margin
 
     return [shown(value, plus) for value, plus in zip(standing, ["", "+", "", "+"], strict=True)]
 

@@ -24,7 +24,8 @@ from seqjax.tasks.task import Task
 from seqjax.training import hosts
 from seqjax.training.config import RunConfig
 
-FOLDER = "trials"
+_FOLDER = "trials"
+TRIAL_FOLDERS = f"{_FOLDER}/*-{'[0-9a-f]' * 10}"
 # No run that is reported has this seed, so a winner's luck stays out of the table.
 _SEED = 1000
 
@@ -84,7 +85,7 @@ class Search:
             checked = check_arm(self.task, self.arm, flags, sources, {})
         except UserError as error:
             return Attempt(trial, values, None, 0, str(error))
-        config = checked.configs[0].replaced({"seed": _SEED, "out": checked.home(path / FOLDER)})
+        config = checked.configs[0].replaced({"seed": _SEED, "out": checked.home(path / _FOLDER)})
         return Attempt(trial, values, config, checked.records[0]["settings"].get("epochs") or 0)
 
     def tell(self, attempt: Attempt, found: dict[str, Any]) -> Trial:

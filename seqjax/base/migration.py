@@ -28,7 +28,7 @@ def record(stored: dict[str, Any]) -> dict[str, Any]:
 
 def metrics(stored: dict[str, Any]) -> dict[str, Any]:
     older = {"higher_is_better": _HIGHER_IS_BETTER, "baselines_are_models": True, "remarks": []}
-    return older | {"examples_are": "examples"} | stored
+    return older | stored
 
 
 def tokenizer(stored: dict[str, Any]) -> dict[str, Any]:

@@ -38,7 +38,8 @@ class CellConfig(Settings):
     def check(self) -> None:
         super().check()
         model, hidden = vars(self).get("model", ""), vars(self).get("hidden") or 0
-        if "heads" in _settings_of(model) and hidden % self.heads:
+        is_chosen = vars(self).get("parameters")
+        if "heads" in _settings_of(model) and hidden % self.heads and not is_chosen:
             raise UserError(f"--hidden={hidden} must be a multiple of --heads={self.heads}.")
         if model == "transformer" and self.block == "plain":
             raise UserError("--model=transformer needs --block=residual.")

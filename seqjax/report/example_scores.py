@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from seqjax.base.files import replacing
+from seqjax.base.files import explaining_damage, replacing
 
 FILE = "example_scores.npz"
 # Where a baseline has its name, the run's own model has this.
@@ -52,5 +52,5 @@ def save(run: Path, scores: ExampleScores) -> None:
 def load(run: Path, part: str, model: str, score: str) -> np.ndarray | None:
     if not (run / FILE).exists():
         return None
-    with np.load(run / FILE) as stored:
+    with explaining_damage(run), np.load(run / FILE) as stored:
         return stored.get(f"{part}/{model}/{score}")

@@ -24,7 +24,7 @@ class Outcome:
     scored_on: str
     # For each score in `ranked_by`, and what its examples are, in the plural.
     example_scores: ExampleScores = dataclasses.field(default_factory=dict)
-    examples_are: str = "examples"
+    examples_are: str = "groups of examples"
     # The parts whose examples are the same in every fold.
     shared_by_folds: Sequence[str] = ("test",)
     parameters: int

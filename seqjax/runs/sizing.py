@@ -6,14 +6,14 @@ import functools
 from typing import Any
 
 from seqjax.base.errors import UserError
-from seqjax.tasks.task import Task
+from seqjax.tasks.task import Problem, Task
 from seqjax.training.weights import count_parameters
 
 _TOLERANCE, _WIDEST = 0.05, 16_384
 
 
-def with_hidden_for_parameters(task: Task, config: Any, source: Any) -> Any:
-    """The config with --hidden in place of --parameters."""
+def prepare_sized(task: Task, config: Any, source: Any) -> Problem:
+    """The task's problem, with --hidden in place of --parameters."""
     wanted, step = config.parameters, 1 if "heads" in config.unused() else config.heads
     problem = task.code.prepare(config.replaced({"parameters": None, "hidden": step}), source)
 
@@ -39,9 +39,11 @@ def with_hidden_for_parameters(task: Task, config: Any, source: Any) -> Any:
     above = bisect.bisect(widths, wanted, key=lambda hidden: size(possible(hidden)))
     around = {possible(hidden) for hidden in widths[max(above - 1, 0) : above + 1]}
     hidden = min(sorted(around), key=lambda hidden: abs(size(hidden) - wanted))
-    if abs(size(hidden) - wanted) > _TOLERANCE * wanted:
+    # Other defaults may follow the width, so the size is counted anew.
+    final = task.code.prepare(config.replaced({"parameters": None, "hidden": hidden}), source)
+    if abs((found := count_parameters(task.code.make_model(final))) - wanted) > _TOLERANCE * wanted:
         raise UserError(
-            f"--parameters={wanted}: the nearest that {config.model} comes is {size(hidden):,}, "
-            f"with --hidden={hidden}. Ask for another size, or change the rest of the model."
+            f"--parameters={wanted}: the nearest that {config.model} comes is {found:,}, with "
+            f"--hidden={hidden}. Ask for another size, or change the rest of the model."
         )
-    return config.replaced({"parameters": None, "hidden": hidden})
+    return final

@@ -24,7 +24,7 @@ from seqjax.report.page import write_page
 from seqjax.report.run import learning_curves, read_history, score_table
 from seqjax.runs import folder, remote
 from seqjax.runs.run import Run
-from seqjax.runs.sizing import with_hidden_for_parameters
+from seqjax.runs.sizing import prepare_sized
 from seqjax.runs.workplace import workplace
 from seqjax.scan.check import check_cell
 from seqjax.tasks.table import TASKS, find_task
@@ -116,9 +116,8 @@ def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Problem, dict[s
         hashes["init_from"] = digest(run.path / "metrics.json")
     if getattr(config, "folds", None) and not getattr(config, "fold", None):
         raise UserError("seqjax ablate runs all --folds. For just one, give --fold too.")
-    if getattr(config, "parameters", None):
-        config = with_hidden_for_parameters(task, config, source)
-    problem = task.code.prepare(config, source)
+    is_sized = getattr(config, "parameters", None)
+    problem = prepare_sized(task, config, source) if is_sized else task.code.prepare(config, source)
     assert not problem.config.unresolved(), f"prepare() left {listing(problem.config.unresolved())}"
     if user_code.is_user_code(config.model):
         _check_cells(task.code.make_model(problem))

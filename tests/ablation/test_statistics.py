@@ -43,6 +43,11 @@ def test_examples_alone_give_the_paired_interval():
     assert (mean - margin, mean + data_margin) == pytest.approx(expected)
 
 
+def test_seeds_that_agree_by_chance_do_not_make_a_gap_certain():
+    one_mistake_each = 1 - np.eye(2, 100)
+    assert not difference(np.ones((2, 100)), one_mistake_each).excludes_zero
+
+
 def test_many_arms_widen_the_interval_by_tukeys_table():
     scores = by_seed([1, 2, 3])
     assert difference(scores, scores, 10).margin == pytest.approx(7.83 / 3**0.5, rel=1e-3)

@@ -120,7 +120,7 @@ def test_a_number_that_is_fixed_for_a_series_reaches_the_model():
 def test_an_ensemble_is_the_mean_of_its_seeds(weather, tiny):
     flags = tiny | {"refit": True}
     both = train(weather, ensemble=2, seed=3, **flags)
-    each = [written(train(weather, seed=seed, **flags)).temp for seed in (3, 4)]
+    each = [written(train(weather, seed=seed, **flags)).temp for seed in (6, 7)]
     np.testing.assert_allclose(written(both).temp, np.mean(each, axis=0), rtol=1e-6)
     np.testing.assert_allclose(seqjax.load(both.path).predict(weather).temp, written(both).temp)
 

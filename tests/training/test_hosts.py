@@ -64,10 +64,12 @@ def test_a_mistake_on_one_host_stops_both(two_hosts, weather_csv, tiny):
 def test_an_ablation_is_shared_and_ends_up_with_the_leader(two_hosts, reviews):
     reviews.to_csv("a.csv", index=False)
     flags = {"data": "a.csv", "vary": "ngrams=1,2", "seeds": 2, "epochs": 2, "workers": 1}
+    flags |= {"tune": "learning_rate=0.001..0.1", "trials": 3}
     leader, other = two_hosts("ablate", "sentiment", out="study", **flags)
     assert leader.wait(120) == other.wait(20) == 0
     assert list(pd.read_csv("study/results.csv").status) == ["ok"] * 4
-    for record in Path("study").rglob("config.json"):
+    assert len(pd.read_csv("study/trials.csv")) == 6
+    for record in Path("study").glob("*/seed*/config.json"):
         assert json.loads(record.read_text())["devices"]["count"] == 1
         assert len(seqjax.load(record.parent).predict(["great"])) == 1
 

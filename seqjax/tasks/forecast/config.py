@@ -109,7 +109,9 @@ class OptionsConfig(Settings):
     relative: bool = setting(False, "Show each column relative to its last value in the window.")
     changes: bool = setting(True, "Add each column's step-to-step change as an input.")
     shortcut: bool = setting(True, "Add a linear map from each target's own past to its forecast.")
-    profiles: bool = setting(True, "Let the network mix in the last seasons' shapes and the trend.")
+    profiles: bool = auto(
+        "Let the network mix in the last seasons' shapes and the trend; on, but for seq2seq."
+    )
     window_scaling: bool = auto(
         "Scale each window by its own mean and spread. On for many or short series, or on a drift.",
     )

@@ -84,7 +84,8 @@ def _fit(
     validate: Callable[[Forecaster], dict[str, float]] | None,
     folder: Path,
 ) -> tuple[Forecaster, Progress]:
-    config = config.replaced({"seed": (config.seed + member) % 2**31})
+    # Two seeds share no network, or an ablation would take them for more alike than they are.
+    config = config.replaced({"seed": (config.seed * config.ensemble + member) % 2**31})
     if config.ensemble > 1:
         note(f"Network {member + 1} of {config.ensemble}.")
     model = Model(config, dataset.geometry)

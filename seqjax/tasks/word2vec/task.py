@@ -78,7 +78,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
         ranked_by=[config.metric] if config.metric else ranked_by or ["loss"],
         scored_on=hashlib.sha256(repr(scored_on).encode()).hexdigest()[:16],
         example_scores=_by_group(outcomes),
-        examples_are="questions",
+        examples_are="groups of questions",
         parameters=2 * vectors.matrix.size,
         progress=end.progress,
         shown=_shown(VectorSpace(vectors, problem.tokenizer)),

@@ -99,6 +99,8 @@ def fill_training(config: ForecastConfig, windows: int) -> ForecastConfig:
     batch_size = int(np.clip(2 ** np.round(np.log2(windows / 64)), 16, 128))
     steps = int(np.clip(12 * np.sqrt(windows), 600, 6000))
     config = config.filled(hidden=32 if windows < 100_000 else 64)
+    # seq2seq would compute them at every step, which takes ten times as long as all the rest.
+    config = config.filled(profiles=config.strategy != "seq2seq")
     return config.sized_for(windows, batch_size, steps)
 
 
