@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from seqjax.ablation.statistics import Scores
+from seqjax.data.config import FoldsConfig
 from seqjax.report import example_scores
 from seqjax.report.example_scores import OWN
 from seqjax.runs.run import Run
@@ -72,7 +73,7 @@ class ArmRuns:
 
 def fold_of(run: Run) -> int:
     """0 without folds."""
-    return getattr(run.config, "fold", None) or 0
+    return isinstance(run.config, FoldsConfig) and run.config.fold or 0
 
 
 def _score(run: Run, part: str, name: str, model: str) -> Any:
@@ -83,7 +84,13 @@ def _score(run: Run, part: str, name: str, model: str) -> Any:
 
 def _pooled(folds: list[np.ndarray], is_shared: bool) -> np.ndarray:
     """Every fold counts alike. An example that all folds share counts once, not once in each."""
-    if is_shared and len(set(map(len, folds))) == 1:
-        return np.mean(folds, axis=0)
+    if is_shared:
+        return np.mean([_regrouped(fold, min(map(len, folds))) for fold in folds], axis=0)
     mean, size = np.mean([fold.mean() for fold in folds]), np.mean(list(map(len, folds)))
     return np.concatenate([mean + (fold - mean) * size / len(fold) for fold in folds])
+
+
+def _regrouped(values: np.ndarray, count: int) -> np.ndarray:
+    """Means of so many equal stretches. Folds may cut one text into more or fewer blocks."""
+    edges, sums = np.linspace(0, len(values), count + 1), np.append(0, values.cumsum())
+    return np.diff(np.interp(edges, np.arange(len(sums)), sums)) * count / len(values)

@@ -11,10 +11,14 @@ from seqjax.ablation.config import Arm
 from seqjax.base.errors import UserError
 from seqjax.base.settings import spell
 from seqjax.base.terminal import note
+from seqjax.data.config import FoldsConfig
 from seqjax.runs import start
 from seqjax.runs.folder import identity
 from seqjax.tasks.task import Task
 from seqjax.training.config import RunConfig
+
+# The pattern of an arm's or a trial's folder.
+FINGERPRINTED = "*-" + "[0-9a-f]" * 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,12 +116,13 @@ def check_arm(
     config, dropped = config_of(task, values)
     if (key := source_key(task, config)) not in sources:
         sources[key] = start.read(task, config, given)
-    folds = 0 if getattr(config, "fold", None) else getattr(config, "folds", None) or 0
-    configs = [config.replaced({"fold": fold + 1}) for fold in range(folds)] or [config]
-    records = []
-    for each in configs:
-        problem, record = start.prepare(task, each, sources[key])
-        records.append(record)
+    folds = isinstance(config, FoldsConfig) and not config.fold and config.folds or 0
+    configs = [config.replaced({"fold": 1}) if folds else config]
+    problem, record = start.prepare(task, configs[0], sources[key])
+    # Folds are pooled, so they must agree in what they learn and are ranked by.
+    pinned = {n: v for n, v in record["settings"].items() if n in ("metric", "loss")}
+    configs += [config.replaced(pinned | {"fold": fold}) for fold in range(2, folds + 1)]
+    records = [record, *(start.prepare(task, each, sources[key])[1] for each in configs[1:])]
     return Checked(
         arm, values, configs, records, _fingerprint(task, records), dropped, problem.notes
     )

@@ -33,8 +33,9 @@ class Ranking:
     standings: list[Standing]
     # Each from the arm in which it did best on validation data.
     baselines: dict[str, tuple[ArmRuns, Standing]]
-    # How many validation examples the intervals rest on.
+    # How many examples the intervals rest on. With one, they cover only the seeds.
     examples: int
+    test_examples: int
 
     @property
     def could_be_best(self) -> list[ArmRuns]:
@@ -60,7 +61,8 @@ def rank(arms: Sequence[ArmRuns]) -> list[Ranking]:
 
 def _ranked(arms: list[ArmRuns]) -> Ranking:
     every = [run.metrics for arm in arms for run in arm.runs]
-    score = next(n for n in every[0]["ranked_by"] if all(n in m["ranked_by"] for m in every))
+    first = every[0]["ranked_by"]
+    score = next((name for name in first if all(name in m["ranked_by"] for m in every)), first[0])
     test_score = next(n for n in (f"{score}_other_half", score) if n in every[0]["test"])
     sign = sign_of(score, every[0])
 
@@ -81,9 +83,8 @@ def _ranked(arms: list[ArmRuns]) -> Ranking:
 
     standings = list(map(standing, range(len(rows))))
     baselines = dict(zip(names, zip(homes, standings[len(arms) :], strict=True), strict=True))
-    return Ranking(
-        score, test_score, sign, arms, standings[: len(arms)], baselines, valid[0].shape[1]
-    )
+    sizes = valid[0].shape[1], test[0].shape[1]
+    return Ranking(score, test_score, sign, arms, standings[: len(arms)], baselines, *sizes)
 
 
 def _scores(rows: list[tuple[ArmRuns, str]], part: str, name: str) -> list[Scores]:

@@ -6,12 +6,14 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from seqjax.ablation import tables, tuning
 from seqjax.ablation.arms import DIVERGED, ArmRuns, fold_of
 from seqjax.ablation.figures import figures, tuning_figure
+from seqjax.ablation.plan import FINGERPRINTED
 from seqjax.ablation.ranking import Ranking, rank
 from seqjax.base.errors import UserError, listing
 from seqjax.base.files import write_text
@@ -63,7 +65,7 @@ class Results:
         """A row for each run: its arm, the varied and tuned flags, its seed and its scores."""
         rows, near = [], [arm for ranking in self.rankings for arm in ranking.could_be_best]
         for arm in self.arms:
-            labels = {"arm": arm.name, **arm.labels, **arm.tuned}
+            labels = _columns(arm)
             for run in arm.runs:
                 scores = {
                     f"{p}_{n}": v for p in ("valid", "test") for n, v in run.metrics[p].items()
@@ -85,9 +87,7 @@ class Results:
                     }
                 )
             rows += [labels | {"seed": seed, "status": "diverged"} for seed in arm.diverged]
-        flags = dict.fromkeys(
-            ["arm", *(flag for arm in self.arms for flag in [*arm.labels, *arm.tuned])]
-        )
+        flags = dict.fromkeys(["arm", *(flag for arm in self.arms for flag in _columns(arm))])
         frame = pd.DataFrame(rows)
         return frame[[*flags, *(column for column in frame if column not in flags)]]
 
@@ -115,6 +115,12 @@ class Results:
         best.save(self.path, {ranking.arms[0].name: _best_runs(ranking) for ranking in rankings})
 
 
+def _columns(arm: ArmRuns) -> dict[str, Any]:
+    """The column "parameters" has the true count."""
+    given = {"arm": arm.name, **arm.labels, **arm.tuned}
+    return {"parameters_wanted" if name == "parameters" else name: v for name, v in given.items()}
+
+
 def _best_runs(ranking: Ranking) -> list[Path]:
     """The best arm's seeds, best first. Of its folds, the last has learned from the newest data."""
     runs = [folds[-1] for folds in ranking.arms[0].seeds]
@@ -136,17 +142,15 @@ def compare(paths: str | Path | Sequence[str | Path], out: str | Path = "") -> R
     alike: dict[tuple, dict[tuple, Run]] = {}
     for run in _ended_runs([paths] if isinstance(paths, str | os.PathLike) else paths):
         key = tuple(item for item in identity(run.record).items() if item[0] != "seed")
-        if run.path.parent.name == f"fold{fold_of(run)}":  # Folds may differ in any default.
+        if run.path.resolve().match(
+            f"{FINGERPRINTED}/fold*/seed*"
+        ):  # Folds may differ in any default.
             key = (("arm", str(run.path.resolve().parents[1])),)
         alike.setdefault(key, {}).setdefault((run.config.seed, fold_of(run)), run)
     groups = [[seeds[seed] for seed in sorted(seeds)] for seeds in alike.values()]
     firsts = [group[0] for group in groups]
-    differing = _differences(firsts)
-    labels = _labels(firsts, differing)
-    unnamed = [name for name in differing if not any(name in label for label in labels)]
-    notes = [f"The arms also differ in {listing(unnamed, 30)}."] if unnamed else []
-    for line in notes:
-        note(line)
+    labels = _labels(firsts, _differences(firsts))
+    notes = other_differences(firsts, [name for label in labels for name in label])
     arms = [
         ArmRuns.of(
             " ".join(f"{n}={v}" for n, v in label.items()) or group[0].config.model, label, group
@@ -166,7 +170,7 @@ def _ended_runs(places: Sequence[str | Path]) -> list[Run]:
     ended = []
     for path in (remote.on_this_disk(os.fspath(place)) for place in places):
         folders = sorted(record.parent for record in path.rglob("config.json"))
-        reported = [each for each in folders if not each.match(tuning.TRIAL_FOLDERS)]
+        reported = [f for f in folders if not f.match(f"{tuning.FOLDER}/{FINGERPRINTED}")]
         for run in map(load, reported or folders or [path]):
             if run.finished or (run.path / DIVERGED).exists():
                 ended.append(run)
@@ -175,6 +179,14 @@ def _ended_runs(places: Sequence[str | Path]) -> list[Run]:
     if not any(run.finished for run in ended):
         raise UserError("There is no finished run to report on.")
     return ended
+
+
+def other_differences(firsts: list[Run], named: Sequence[str]) -> list[str]:
+    """Says what else sets the arms apart, such as a default that follows a varied flag."""
+    unnamed = [name for name in _differences(firsts) if name not in named]
+    if unnamed:
+        note(line := f"The arms also differ in {listing(unnamed, 30)}.")
+    return [line] if unnamed else []
 
 
 def _differences(firsts: list[Run]) -> list[str]:

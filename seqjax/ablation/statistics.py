@@ -61,7 +61,10 @@ def _interval(terms: list[Scores], among: int) -> Estimate:
     ]
     data_margin = 0.0
     if examples > 1:
-        data = max(_variance_of_mean(by_example) - sum(both), 0)
+        # Neighbours may be alike, as blocks of time are, and then say less than their number.
+        centred = by_example - mean
+        alike = max(2 * float(centred[1:] @ centred[:-1]), 0) / (examples * (examples - 1))
+        data = max(_variance_of_mean(by_example) + alike - sum(both), 0)
         sources.append((data, examples - 1))
         data_margin = _critical(among, examples - 1) * math.sqrt(data)
     if not (total := sum(variance for variance, _ in sources)):

@@ -11,7 +11,7 @@ from seqjax.ablation import tuning, workers
 from seqjax.ablation.arms import DIVERGED, ArmRuns
 from seqjax.ablation.config import AblationConfig, checked_arms
 from seqjax.ablation.plan import Checked, Plan, make_plan
-from seqjax.ablation.results import Results, require_place_for_results
+from seqjax.ablation.results import Results, other_differences, require_place_for_results
 from seqjax.ablation.sharing import among_hosts
 from seqjax.ablation.space import Space
 from seqjax.base.errors import Interrupted, UserError
@@ -57,6 +57,8 @@ def ablate(
     own = {*AblationConfig.names(), "out", "seed", "overwrite"}
     typed, recipe = ({n: v for n, v in part.items() if n not in own} for part in (settings, recipe))
 
+    # Other flags are judged by a model and an optimizer that will be tried, not by the default.
+    recipe |= {n: s.choices[0] for n, s in spaces.items() if n in ("model", "optimizer")}
     plan = hosts.raise_on_all_hosts(lambda: make_plan(found, every, typed, recipe, inputs))
     for line in [*plan.notes, *plan.skipped]:
         note(line)
@@ -83,8 +85,10 @@ def ablate(
             return None
         stored = [_stored(checked, study.seeds, path) for checked in trained]
         results = Results(stored, path, place, [search for search in searches if search.spaces])
+        named = [*spaces, *(name for arm in every for name in arm.changes)]
+        others = other_differences([arm.runs[0] for arm in stored if arm.seeds], named)
         command = _command(task, recipe | typed, vary, arms, spaces, study)
-        results.write(f"seqjax ablate {task}", [*plan.notes, *plan.skipped], command)
+        results.write(f"seqjax ablate {task}", [*plan.notes, *plan.skipped, *others], command)
     return results
 
 

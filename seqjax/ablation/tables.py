@@ -35,17 +35,19 @@ def _table(ranking: Ranking, lost: list[list[str]]) -> ResultTable:
     for arm, standing in zip(ranking.arms, ranking.standings, strict=True):
         values = [spell(arm.tuned.get(flag, "")) for flag in tuned]
         costs = [f"{arm.runs[0].metrics['parameters']:,}", f"{arm.seconds:.1f}"]
-        remark = "best" if arm is ranking.arms[0] else _verdict(standing, "behind")
+        remark = "best" if arm is ranking.arms[0] else _verdict(ranking, standing, "behind")
         rows.append(
             [arm.name, *values, *_cells(ranking, standing), *costs, _divergence(arm) or remark]
         )
     rows += [[name, *[""] * (len(tuned) + 6), remark] for name, remark in lost]
     for name, (_, standing) in ranking.baselines.items():
-        verdict = _verdict(standing, "beats every arm" if standing.valid_gap.mean < 0 else "behind")
-        if math.isnan(standing.valid_gap.margin) and standing.valid_gap.mean < 0:
-            verdict = "ahead of every arm's one seed"
+        verdict = _verdict(
+            ranking, standing, "beats every arm" if standing.valid_gap.mean < 0 else "behind"
+        )
+        if math.isnan(standing.valid_gap.margin):
+            verdict = "ahead of the best arm's one seed" * (standing.valid_gap.mean < 0)
         cells = _cells(ranking, standing)
-        rows.append([name, *[""] * len(tuned), *cells, "", "", f"baseline, {verdict}"])
+        rows.append([name, *[""] * len(tuned), *cells, "", "", f"baseline, {verdict}".strip(", ")])
     header = ["arm", *tuned, *_headings(ranking), "parameters", "seconds", "note"]
     return ResultTable(header, rows, notes=[*_on_the_best(ranking), *_method(ranking)])
 
@@ -81,14 +83,14 @@ def _cells(ranking: Ranking, standing: Standing) -> list[str]:
     return [shown(value, plus) for value, plus in zip(standing, ["", "+", "", "+"], strict=True)]
 
 
-def _verdict(standing: Standing, resolved: str) -> str:
+def _verdict(ranking: Ranking, standing: Standing, resolved: str) -> str:
     gap = standing.valid_gap
     if math.isnan(gap.margin):
         return "one seed"
     if not gap.excludes_zero:
         return f"not resolved, needs more {'data' if gap.needs_more_data else 'seeds'}"
     is_reversed = standing.test_gap.excludes_zero and standing.test_gap.mean * gap.mean < 0
-    return resolved + ", but not on test data" * is_reversed
+    return resolved + ", but not on test data" * (is_reversed and ranking.test_examples > 1)
 
 
 def _on_the_best(ranking: Ranking) -> list[str]:
@@ -110,6 +112,8 @@ def _method(ranking: Ranking) -> list[str]:
         examples = f"{ranking.examples:,} {first[0].metrics['examples_are']}"
         notes += [f"Mean ± 95% interval over {over} seeds and {examples}."]
         notes += ["Gaps are paired, and corrected for the number of comparisons."]
+        if ranking.test_examples == 1:
+            notes += ["The test part is too short, so its intervals cover only the seeds."]
     else:
         notes += [f"Mean ± 95% interval over {over} seeds. It leaves out the luck of the data."]
     if ranking.score.startswith("last_step_"):

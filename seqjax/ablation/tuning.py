@@ -24,8 +24,7 @@ from seqjax.tasks.task import Task
 from seqjax.training import hosts
 from seqjax.training.config import RunConfig
 
-_FOLDER = "trials"
-TRIAL_FOLDERS = f"{_FOLDER}/*-{'[0-9a-f]' * 10}"
+FOLDER = "trials"
 # No run that is reported has this seed, so a winner's luck stays out of the table.
 _SEED = 1000
 
@@ -78,14 +77,15 @@ class Search:
     def ask(self, sources: dict, path: Path) -> Attempt:
         trial = self.study.ask()
         values = {name: _suggested(trial, name, space) for name, space in self.spaces.items()}
-        # One fold must do for a trial. The last has the most data.
-        last = {"fold": getattr(self.base.configs[-1], "fold", None)}
-        flags = self.base.values | values | (last if last["fold"] else {})
+        # One fold must do for a trial. The first has learned from no fold's test rows.
+        flags = self.base.values | ({"fold": 1} if self.base.configs[1:] else {})
         try:
+            values = _with_whole_heads(self.task, flags, values)
+            flags |= values
             checked = check_arm(self.task, self.arm, flags, sources, {})
         except UserError as error:
             return Attempt(trial, values, None, 0, str(error))
-        config = checked.configs[0].replaced({"seed": _SEED, "out": checked.home(path / _FOLDER)})
+        config = checked.configs[0].replaced({"seed": _SEED, "out": checked.home(path / FOLDER)})
         return Attempt(trial, values, config, checked.records[0]["settings"].get("epochs") or 0)
 
     def tell(self, attempt: Attempt, found: dict[str, Any]) -> Trial:
@@ -111,7 +111,9 @@ def round_size(trials: int) -> int:
 def with_effect(task: Task, base: Checked, spaces: Mapping[str, Space]) -> list[str]:
     """The tuned flags that mean something to this arm, with some choice of the others."""
     used: set[str] = set()
-    others = [{name: value} for name, space in spaces.items() for value in space.choices]
+    others = [
+        {name: value} for name, space in spaces.items() for value in space.choices or [space.high]
+    ]
     for choice in [{}, *others]:
         try:
             config = config_of(task, base.values | choice)[0]
@@ -170,6 +172,15 @@ def winners(searches: Sequence[Search], plan: Plan) -> list[Checked]:
     if not found:
         raise UserError("No trial came to an end. Give --tune other ranges.")
     return found
+
+
+def _with_whole_heads(task: Task, flags: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+    """Or an arm with heads would lose most of its trials to widths that it cannot have."""
+    if not isinstance(hidden := values.get("hidden"), int):
+        return values
+    config: Any = config_of(task, {n: v for n, v in (flags | values).items() if n != "hidden"})[0]
+    heads = 1 if "heads" in config.unused() else config.heads
+    return values | {"hidden": max(round(hidden / heads), 1) * heads}
 
 
 def _suggested(trial: Any, name: str, space: Space) -> Any:

@@ -40,7 +40,9 @@ def of_groups(score: Callable[[np.ndarray], float], examples: int) -> np.ndarray
     rows = np.arange(examples)
     groups = np.array_split(rows, min(examples, _MOST_GROUPS)) if examples > 1 else []
     others = [score(np.delete(rows, group)) for group in groups]
-    return pseudo_values(score(rows), np.array(others or [np.nan]))
+    if not np.isfinite(others).any():
+        return np.array([score(rows)], float)
+    return pseudo_values(score(rows), np.array(others))
 
 
 def save(run: Path, scores: ExampleScores) -> None:

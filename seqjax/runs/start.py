@@ -16,6 +16,7 @@ from seqjax.base.settings import spell
 from seqjax.base.terminal import note
 from seqjax.cells.config import BUILT_IN, CELLS
 from seqjax.cells.table import find_cell
+from seqjax.data.config import FoldsConfig
 from seqjax.data.sources import absolute
 from seqjax.layers.recurrent import Recurrent
 from seqjax.report import example_scores, plots
@@ -114,7 +115,7 @@ def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Problem, dict[s
             raise UserError(f"--init_from is a run of {run.config.model}, which trains no weights.")
         config = config.replaced({"init_from": run.path})
         hashes["init_from"] = digest(run.path / "metrics.json")
-    if getattr(config, "folds", None) and not getattr(config, "fold", None):
+    if isinstance(config, FoldsConfig) and config.folds and not config.fold:
         raise UserError("seqjax ablate runs all --folds. For just one, give --fold too.")
     is_sized = getattr(config, "parameters", None)
     problem = prepare_sized(task, config, source) if is_sized else task.code.prepare(config, source)

@@ -147,7 +147,7 @@ class _ArrayTask:
         def score(rows: np.ndarray) -> float:
             try:
                 return self.metrics[metric].score(*jax.tree.map(lambda array: array[rows], pair))
-            except (ValueError, IndexError, ArithmeticError):  # It may need all the examples.
+            except Exception:  # A user's metric may need all the examples, and fail in any way.
                 return np.nan
 
         return of_groups(score, len(jax.tree.leaves(pair)[0]))

@@ -1,11 +1,13 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import seqjax
+from seqjax.ablation.arms import _pooled
 from seqjax.data.config import SplitConfig
 from seqjax.data.splits import split_parts
 from seqjax.tasks.forecast.data.windows import fold_bounds, split_bounds
@@ -57,3 +59,22 @@ def test_folds_are_pooled_into_one_table(weather):
         seqjax.train("forecast", **flags)
     with pytest.raises(seqjax.UserError, match="--folds=100"):
         seqjax.ablate("forecast", **flags | {"folds": 100})
+
+
+def test_folds_agree_in_their_metric_and_a_short_fold_is_one_example():
+    values = np.random.default_rng(0).gamma(2, size=144) * (np.arange(144) >= 45)
+    flags = {"data": pd.DataFrame({"y": values}), "model": "ridge", "horizon": 12, "folds": 3}
+    results = seqjax.ablate("forecast", seeds=2, workers=1, **flags)
+    assert {run.config.metric for run in results.arms[0].runs} == {"rmse"}
+    assert "3 blocks of time" in str(results)
+
+
+def test_a_shared_text_counts_once_however_its_folds_cut_it():
+    assert _pooled([np.array([1.0, 1, 3, 3]), np.array([3.0, 5])], True) == pytest.approx([2, 4])
+
+
+def test_single_runs_in_a_folder_named_for_their_fold_stay_apart(weather):
+    for model in ("ridge", "theta"):
+        flags = {"data": weather, "target": "temp", "horizon": 4, "folds": 2, "fold": 1}
+        seqjax.train("forecast", model=model, out=f"cv/fold1/{model}", **flags)
+    assert len(seqjax.compare("cv").arms) == 2

@@ -65,3 +65,9 @@ def test_the_latex_table_fits_an_article(results, packages):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     log = subprocess.run(command, capture_output=True, text=True).stdout
     assert "Output written" in log and "Overfull" not in log, log
+
+
+def test_a_default_that_follows_a_varied_flag_is_named(weather, capsys):
+    flags = {"data": weather, "target": "temp", "model": "ridge", "seeds": 1, "workers": 1}
+    seqjax.ablate("forecast", vary={"future": ["", "wind"]}, **flags)
+    assert "also differ in features" in capsys.readouterr().err

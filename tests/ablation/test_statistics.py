@@ -37,10 +37,16 @@ def test_seeds_alone_give_welchs_interval(one, other):
 
 
 def test_examples_alone_give_the_paired_interval():
-    one, other = np.random.default_rng(0).normal(size=(2, 20)) + np.arange(20)
+    other = np.random.default_rng(0).normal(size=20)
+    one = other + np.arange(20) * np.tile([1, -1], 10)
     mean, margin, data_margin = difference(np.stack([one] * 3), np.stack([other] * 2))
     expected = stats.ttest_rel(one, other).confidence_interval()
     assert (mean - margin, mean + data_margin) == pytest.approx(expected)
+
+
+def test_neighbours_that_are_alike_widen_the_interval():
+    apart, together = (np.stack([f([0.0, 1], 8)] * 2) for f in (np.tile, np.repeat))
+    assert estimate(together).margin == pytest.approx(estimate(apart).margin * (1 + 26 / 16) ** 0.5)
 
 
 def test_seeds_that_agree_by_chance_do_not_make_a_gap_certain():
@@ -76,6 +82,7 @@ def test_the_example_scores_of_a_mean_are_its_values():
     values = np.array([3.0, 1, 4, 1, 5])
     assert of_ratio(values, np.ones(5)) == pytest.approx(values)
     assert of_groups(lambda rows: values[rows].mean(), 5) == pytest.approx(values)
+    assert of_groups(lambda rows: 7 if len(rows) == 5 else math.nan, 5).tolist() == [7]
 
 
 def test_macro_f1_and_bleu_by_example_equal_leaving_each_out(numbers):

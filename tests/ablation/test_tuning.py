@@ -6,8 +6,10 @@ import pytest
 
 import seqjax
 from seqjax.ablation.space import Space
+from seqjax.ablation.tuning import _with_whole_heads
 from seqjax.report.run import read_history
 from seqjax.tasks.forecast.config import ForecastConfig
+from seqjax.tasks.table import find_task
 
 
 @pytest.fixture
@@ -79,3 +81,21 @@ def test_only_an_end_that_could_be_moved_is_an_edge():
     assert [dropout.edge(value) for value in (0, 0.5)] == ["", "high"]
     assert (rate.at(1 / 3), dropout.at(0.5)) == (0.001, 0.25)
     assert Space.of(ForecastConfig, "layers", "1,2,3").edge("3") == "high"
+
+
+def test_a_tuned_width_suits_the_arms_heads():
+    task, flags = find_task("forecast"), {"model": "transformer"}
+    assert _with_whole_heads(task, flags, {"hidden": 59}) == {"hidden": 60}
+    assert _with_whole_heads(task, flags, {"hidden": 59, "model": "gru"})["hidden"] == 59
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"tune": {"model": "gru,lstm"}, "layers": 2},
+        {"tune": {"hidden": "16..128", "dropout": "0..0.5"}},
+    ],
+)
+def test_a_flag_may_owe_its_effect_to_a_tuned_one(reviews, flags, capsys):
+    seqjax.ablate("sentiment", data=reviews, dry_run=True, **flags)
+    assert capsys.readouterr().out == "base\n"

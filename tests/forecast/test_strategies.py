@@ -74,7 +74,9 @@ def test_nothing_after_its_origin_changes_a_forecast(weather, strategy, origin, 
     ("model", "option"), [("lstm", "window_scaling"), ("cnn", "difference"), ("gru", "padding")]
 )
 def test_seq2seq_is_causal_at_every_step(weather, model, option):
-    found = problem(weather, strategy="seq2seq", model=model, season=2, profiles=True, **{option: True})
+    found = problem(
+        weather, strategy="seq2seq", model=model, season=2, profiles=True, **{option: True}
+    )
     strategy, (window, answers) = (
         Model(found.config, found.dataset.geometry).strategy,
         gather((found.dataset.geometry, found.dataset.resident), np.arange(5, 9)),

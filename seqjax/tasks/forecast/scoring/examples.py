@@ -26,7 +26,8 @@ def examples_of(dataset: Dataset, origins: list[np.ndarray], bounds: np.ndarray)
     geometry, count = dataset.geometry, len(dataset.names)
     windows = np.diff(bounds, axis=0) - geometry.reach + geometry.rate
     longest = windows.max(axis=1)
-    blocks = (longest // (_HORIZONS_A_BLOCK * geometry.reach)).clip(2, _MOST_BLOCKS)
+    fewest = 1 if dataset.config.folds else 2
+    blocks = (longest // (_HORIZONS_A_BLOCK * geometry.reach)).clip(fewest, _MOST_BLOCKS)
     blocks, found = np.minimum(blocks, longest), []
     for part, some in enumerate(origins):
         series = dataset.resident.series[some]
