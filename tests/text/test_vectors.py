@@ -1,40 +1,36 @@
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 
 from seqjax.base.errors import UserError
 from seqjax.text.benchmarks import Benchmarks
 from seqjax.text.config import BenchmarksConfig
 from seqjax.text.vector_files import Vectors, read_vectors, write_vectors
 
-WORDS = ["the", "น้ำ", "no\u00a0break", "wide\u3000space", "next\x85line", "1", "Paris", "paris"]
-WORDS += [f"w{n}" for n in range(40)]
-MATRIX = np.random.default_rng(0).normal(size=(len(WORDS), 5)).astype(np.float32)
+GENSIM = Path(__file__).parent / "gensim"
+ANSWERS = json.loads((GENSIM / "answers.json").read_text())
+WORDS, MATRIX = ANSWERS["words"], np.array(ANSWERS["matrix"], np.float32)
 
 
 @pytest.fixture
 def theirs():
-    vectors = KeyedVectors(5)
-    vectors.add_vectors(WORDS, MATRIX)
-    vectors.save_word2vec_format("v.txt")
-    return vectors
+    shutil.copy(GENSIM / "theirs.txt", "v.txt")
 
 
 @pytest.mark.parametrize("name", ["ours.txt", "ours.bin"])
-def test_gensim_reads_ours(name):
+def test_we_write_the_files_that_gensim_has_read(name):
     write_vectors(Path(name), Vectors(WORDS, MATRIX))
-    loaded = KeyedVectors.load_word2vec_format(name, binary=name.endswith(".bin"))
-    assert loaded.index_to_key == WORDS and (loaded.vectors == MATRIX).all()
+    assert Path(name).read_bytes() == (GENSIM / name).read_bytes()
 
 
-@pytest.mark.parametrize("form", [{}, {"binary": True}, {"write_header": False}])
-@pytest.mark.parametrize("name", ["any", "any.gz"])
-def test_we_read_gensims(theirs, form, name):
-    theirs.save_word2vec_format(name, **form)
+@pytest.mark.parametrize("form", ["theirs.txt", "theirs.bin", "headless.txt"])
+@pytest.mark.parametrize(("name", "pack"), [("any", bytes), ("any.gz", gzip.compress)])
+def test_we_read_gensims(form, name, pack):
+    Path(name).write_bytes(pack((GENSIM / form).read_bytes()))
     found = read_vectors(name)
     assert found.words == WORDS and (found.matrix == MATRIX).all()
 
@@ -66,15 +62,12 @@ def listed(output):
 
 
 def test_queries_match_gensim(cli, theirs):
-    pairs = {
-        ("neighbors", "w1"): theirs.most_similar("w1", topn=2),
-        ("analogy", "w1", "w2", "w3"): theirs.most_similar(["w2", "w3"], ["w1"], topn=2),
-    }
-    for (question, *words), expected in pairs.items():
+    for asked in ("neighbors w1", "analogy w1 w2 w3"):
+        (question, *words), expected = asked.split(), ANSWERS[asked]
         found = listed(cli("vectors", question, "v.txt", *words, count=2)[1])
         assert found == [(word, pytest.approx(cosine, abs=1e-4)) for word, cosine in expected]
     _, output, notes = cli("vectors", "similarity", "v.txt", "W1, w2 zebra", "w3")
-    assert float(output) == pytest.approx(theirs.n_similarity(["w1", "w2"], ["w3"]), abs=1e-4)
+    assert float(output) == pytest.approx(ANSWERS["similarity"], abs=1e-4)
     assert "zebra" in notes
 
 
@@ -84,28 +77,10 @@ def test_an_unknown_word_gets_a_suggestion(cli, theirs):
 
 
 def test_scores_match_gensim(cli, theirs):
-    rng, plain = np.random.default_rng(1), [*WORDS[6:], "PARIS", "missing"]
-    lines = [": section"]
-    for a, b, c in rng.choice(plain[:-2], (300, 3)):
-        near = theirs.most_similar([b, c], [a], topn=2, restrict_vocab=40)[rng.integers(2)][0]
-        lines.append(f"{a} {b.upper()} {c} {near if near in plain else 'missing'}")
-    Path("questions.txt").write_text("\n".join(lines))
-    pairs = [
-        f"{a}\t{b}\t{rng.integers(9)}"
-        for a, b in rng.choice(plain, (60, 2))
-        if a.lower() != b.lower()
-    ]
-    Path("pairs.tsv").write_text("\n".join(["# word\tword\tscore", *pairs]))
-    files = {"analogies": "questions.txt", "word_pairs": "pairs.tsv", "analogy_words": 40}
-    found = json.loads(cli("vectors", "evaluate", "v.txt", **files)[1])
-    accuracy, sections = theirs.evaluate_word_analogies("questions.txt", 40)
-    _, spearman, unknown = theirs.evaluate_word_pairs("pairs.tsv")
-    assert 0.2 < found["analogies"] == pytest.approx(accuracy)
-    assert (
-        found["analogies_coverage"] == len(sections[0]["correct"] + sections[0]["incorrect"]) / 300
-    )
-    assert found["word_pairs"] == pytest.approx(spearman.statistic)
-    assert found["word_pairs_coverage"] == pytest.approx(1 - unknown / 100)
+    files = {"analogies": GENSIM / "questions.txt", "word_pairs": GENSIM / "pairs.tsv"}
+    found = json.loads(cli("vectors", "evaluate", "v.txt", analogy_words=40, **files)[1])
+    assert found["analogies"] > 0.2
+    assert {name: found[name] for name in ANSWERS["scores"]} == pytest.approx(ANSWERS["scores"])
 
 
 def test_a_map_keeps_its_labels_as_text(cli):
