@@ -20,14 +20,15 @@ case "${1:-}" in test) extras="[test${build:+,$build}]" ;; lint) extras="[lint]"
 wanted=$({ echo "$root"; cat "$root/pyproject.toml" "$root/constraints.txt"; } | cksum)
 is_stamped() { [ -x "$python" ] && [ "$(cat "$venv/installed$1" 2>/dev/null)" = "$wanted" ]; }
 
-# Some libraries of the tests have no wheels for newer Pythons.
+# Some libraries of the extras have no wheels for Pythons after the one in .python-version.
+usual=$(cat "$root/.python-version")
 find_python() {
     [ -n "${PYTHON:-}" ] && echo "$PYTHON" && return
-    for name in python3 python3.13 python3.12 python3.11; do
-        "$name" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null &&
+    for name in "python$usual" python3; do
+        "$name" -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null &&
             echo "$name" && return
     done
-    echo "seqjax needs Python 3.11, 3.12 or 3.13. Install one or uv, or set PYTHON to its path." >&2
+    echo "seqjax needs Python 3.14 or newer. Install it or uv, or set PYTHON to its path." >&2
     return 1
 }
 
@@ -38,7 +39,7 @@ install() {
     if ! is_stamped "" || [ -e "$venv/installing" ]; then
         rm -rf "$venv"
         if command -v uv >/dev/null; then
-            uv venv --quiet --seed --python "${PYTHON:->=3.11,<3.14}" "$venv"
+            uv venv --quiet --seed --python "${PYTHON:-$usual}" "$venv"
         else
             base=$(find_python)
             "$base" -m venv "$venv"

@@ -23,7 +23,8 @@ def peers_python() -> Path:
     """The peers get an environment of their own, with the same JAX."""
     folder = HERE.parent / ".venv-peers"
     if not (folder / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        # gensim has no build for a newer Python.
+        subprocess.run(["python3.13", "-m", "venv", folder], check=True)
         wanted = "-c", HERE.parent / "constraints.txt", "-r", HERE / "peers/requirements.txt"
         subprocess.run([folder / "bin/pip", "install", "-q", *wanted], check=True)
         (folder / "ready").touch()

@@ -30,7 +30,7 @@ class ArmRuns:
     tuned: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of(cls, name: str, labels: dict[str, str], ended: Sequence[Run]) -> "ArmRuns":
+    def of(cls, name: str, labels: dict[str, str], ended: Sequence[Run]) -> ArmRuns:
         """A seed that lacks a fold is left out."""
         by_seed = collections.defaultdict[int, list[Run]](list)
         folds = len(set(map(fold_of, ended)))
@@ -92,5 +92,8 @@ def _pooled(folds: list[np.ndarray], is_shared: bool) -> np.ndarray:
 
 def _regrouped(values: np.ndarray, count: int) -> np.ndarray:
     """Means of so many equal stretches. Folds may cut one text into more or fewer blocks."""
-    edges, sums = np.linspace(0, len(values), count + 1), np.append(0, values.cumsum())
+    edges, sums = (
+        np.linspace(0, len(values), count + 1),
+        np.cumulative_sum(values, include_initial=True),
+    )
     return np.diff(np.interp(edges, np.arange(len(sums)), sums)) * count / len(values)

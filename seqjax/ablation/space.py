@@ -27,7 +27,7 @@ class Space:
     open_ends: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, config: type[Settings], name: str, given: str | Sequence[Any]) -> "Space":
+    def of(cls, config: type[Settings], name: str, given: str | Sequence[Any]) -> Space:
         texts, flag = as_texts(given), f"--tune={name}={spell(given)}"
         ends = texts[0].split("..") if len(texts) == 1 else []
         if len(ends) != 2 and len(set(texts)) < 2:

@@ -77,7 +77,7 @@ def _in_processes(
     # Neighbours in the list share a compilation, so a worker takes a stretch of it, and only
     # then helps with the far end of another's.
     shares = np.array_split(np.arange(len(configs)), len(pools))
-    queues = [collections.deque(configs[index] for index in share) for share in shares]
+    queues = [collections.deque(configs[index] for index in share.tolist()) for share in shares]
     running: dict[futures.Future, tuple[int, RunConfig]] = {}
 
     def feed(worker: int) -> None:

@@ -112,9 +112,7 @@ def unpack(archive: Path, folder: Path) -> None:
     if archive.suffix == ".zip":
         shutil.unpack_archive(archive, folder)
         return
-    # The checks are made here, because before Python 3.11.4 tarfile has no filters.
     with tarfile.open(archive) as entries:
-        entries.extraction_filter = getattr(tarfile, "data_filter", None)
         for entry in entries:
             name = Path(entry.name)
             if entry.isfile() and not name.anchor and ".." not in name.parts:

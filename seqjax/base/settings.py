@@ -181,7 +181,7 @@ def _checked_item(field: dataclasses.Field, kind: type, given: Any) -> Any:
     flag = f"--{field.name}={given}"
     try:
         value = _TRUTH[str(given).lower()] if kind is bool else kind(str(given))
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         value = math.nan
     if isinstance(value, float) and not math.isfinite(value):
         raise UserError(f"{flag}: expected {_EXPECTED[kind]}.")

@@ -3,6 +3,7 @@
 import contextvars
 import re
 import sys
+from typing import SupportsInt
 
 # True on a host that does not lead, and in a run that is one of many.
 SILENT = contextvars.ContextVar("silent", default=False)
@@ -24,5 +25,5 @@ def note_all(remarks: list[str]) -> None:
         note(f"Note: {'; '.join(remarks)}.")
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+def count(number: SupportsInt, noun: str) -> str:
+    return f"{int(number):,} {noun}" + ("" if number == 1 else "s")

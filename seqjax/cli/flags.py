@@ -24,7 +24,7 @@ class Parsed(NamedTuple):
     # The values of the machine's flags, which are no part of a run.
     machine: Mapping[str, Any] = {}
 
-    def apart(self, group: type[Settings]) -> "Parsed":
+    def apart(self, group: type[Settings]) -> Parsed:
         """With that group's values moved to `machine`."""
         machine = {n: v for n, v in (self.recipe | self.typed).items() if n in group.names()}
         group(**machine)

@@ -18,7 +18,7 @@ from seqjax.base.terminal import note
 from seqjax.cloud.gcloud import Tpu
 
 _PROJECT = Path(__file__).parents[2]
-_CODE = ("seqjax", "launch.sh", "pyproject.toml", "constraints.txt", "README.md")
+_CODE = ("seqjax", "launch.sh", "pyproject.toml", "constraints.txt", ".python-version", "README.md")
 
 
 @dataclasses.dataclass(frozen=True)

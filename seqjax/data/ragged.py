@@ -18,19 +18,19 @@ class Ragged:
     lengths: Int[np.ndarray, " row"]
 
     @classmethod
-    def of(cls, rows: Sequence[Sequence[int]]) -> "Ragged":
+    def of(cls, rows: Sequence[Sequence[int]]) -> Ragged:
         values = np.fromiter(itertools.chain.from_iterable(rows), np.int32)
         return cls(values, np.fromiter(map(len, rows), np.int64, len(rows)))
 
     @classmethod
-    def stacked(cls, parts: Sequence["Ragged"]) -> "Ragged":
+    def stacked(cls, parts: Sequence[Ragged]) -> Ragged:
         values, lengths = zip(*((part.values, part.lengths) for part in parts), strict=True)
         return cls(np.concatenate(values), np.concatenate(lengths))
 
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __getitem__(self, rows: Any) -> "Ragged":
+    def __getitem__(self, rows: Any) -> Ragged:
         lists, rows = self._lists(), np.arange(len(self))[rows]
         # In pieces, because Arrow takes eight more bytes for each value that it copies.
         pieces = np.array_split(rows, self.lengths[rows].sum() // (1 << 20) + 1)
@@ -42,10 +42,10 @@ class Ragged:
         """Where each row starts, and where the last ends."""
         return np.append(0, self.lengths.cumsum())
 
-    def with_values(self, values: np.ndarray) -> "Ragged":
+    def with_values(self, values: np.ndarray) -> Ragged:
         return Ragged(values, self.lengths)
 
-    def truncated(self, longest: int) -> "Ragged":
+    def truncated(self, longest: int) -> Ragged:
         if self.lengths.max(initial=0) <= longest:
             return self
         kept = pc.list_slice(self._lists(), 0, longest).flatten()
@@ -58,14 +58,14 @@ class Ragged:
         places = np.arange(len(parts)) - np.repeat(counts.cumsum() - counts, counts)
         return Ragged(self.values, (lengths + places) // parts), counts
 
-    def reversed(self) -> "Ragged":
+    def reversed(self) -> Ragged:
         """Each row from its end."""
         return Ragged(self.values[::-1].copy(), self.lengths[::-1])[::-1]
 
-    def where(self, kept: Bool[np.ndarray, " value"]) -> "Ragged":
+    def where(self, kept: Bool[np.ndarray, " value"]) -> Ragged:
         return Ragged(self.values[kept], np.diff(np.append(0, kept.cumsum())[self.offsets]))
 
-    def expanded(self, table: "Ragged") -> "Ragged":
+    def expanded(self, table: Ragged) -> Ragged:
         """Each value replaced by that row of `table`."""
         lists = table._lists().take(self.values)
         return Ragged(lists.values.to_numpy(), np.diff(lists.offsets.to_numpy()[self.offsets]))

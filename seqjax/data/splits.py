@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int, UInt64
@@ -21,7 +21,6 @@ FLATTERING = (
     "--include_seen."
 )
 _MARKS = re.compile("[。、「」“”‘’«»\u200b]")
-Part = TypeVar("Part")
 Hashes = UInt64[np.ndarray, " example"]
 Split = dict[str, Int[np.ndarray, " example"]]
 
@@ -72,7 +71,7 @@ def make_split(
     return split
 
 
-def held_out_part(parts: Mapping[str, Part], part: str, data: object) -> Part:
+def held_out_part[Part](parts: Mapping[str, Part], part: str, data: object) -> Part:
     """Of `data` with splits, only `part`. Of data without, all."""
     if len(parts) > 1 and part not in parts:
         raise UserError(f"{data} has no {part} split, only {listing(parts)}.")

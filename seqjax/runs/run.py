@@ -114,7 +114,7 @@ class Run:
     def evaluate(self, data: Any = None, **options: Any) -> dict[str, Any]:
         return self._predictor.evaluate(data, **self._checked(options, data))
 
-    def resume(self, data: Any = None, **others: Any) -> "Run":
+    def resume(self, data: Any = None, **others: Any) -> Run:
         """Carries on where training stopped. The arguments say where the same files are now."""
         from seqjax.runs import start
 

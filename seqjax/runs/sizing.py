@@ -27,7 +27,7 @@ def prepare_sized(task: Task, config: Any, source: Any) -> Problem:
         for candidate in range(hidden, hidden + 64 * step, step):
             try:
                 size(candidate)
-            except (ValueError, TypeError, AssertionError):
+            except ValueError, TypeError, AssertionError:
                 continue
             return candidate
         return hidden

@@ -43,7 +43,7 @@ def check_cell(cell: Cell, features: int = 12, hidden: int = 16) -> None:
         weights = cell.initial_weights(features, hidden, rng)
         trace(cell, weights, features)
         expected = _results(functools.partial(plain_loop, cell), weights, xs)
-    if not all(np.isfinite(part).all() for part in expected):
+    if not all(np.isfinite(np.asarray(part)).all() for part in expected):
         raise UserError("The cell gives NaN or infinite outputs or gradients on ordinary inputs.")
     as_linear = " as a linear one, whose state may only go to its recurrence," * cell.linear
     with explaining_faults(features, hidden, as_linear):

@@ -4,7 +4,7 @@ import dataclasses
 import importlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from seqjax.base import user_code
 from seqjax.base.errors import UserError
@@ -13,11 +13,9 @@ from seqjax.cells.config import CellConfig
 from seqjax.layers.config import NetworkConfig
 from seqjax.training.config import RunConfig
 
-Config = TypeVar("Config", bound=RunConfig)
-
 
 @dataclasses.dataclass(frozen=True)
-class Problem(Generic[Config]):
+class Problem[Config: RunConfig]:
     """A job that has passed every check. A task adds its data to it."""
 
     # With every setting resolved.

@@ -32,7 +32,7 @@ class Benchmarks:
     analogy_words: int
 
     @classmethod
-    def read(cls, config: BenchmarksConfig) -> "Benchmarks":
+    def read(cls, config: BenchmarksConfig) -> Benchmarks:
         encoding = getattr(config, "encoding", "utf-8")
         analogies = _questions(config.analogies, encoding, lambda row: row * (len(row) == 4))
         rated = _questions(config.word_pairs, encoding, _rated_pair)

@@ -59,7 +59,7 @@ class Codec:
         self.vocabulary.save(folder / "vocabulary.json")
 
     @classmethod
-    def load(cls, folder: Path) -> "Codec":
+    def load(cls, folder: Path) -> Codec:
         return cls(Tokenizer.load(folder), Vocabulary.load(folder / "vocabulary.json"))
 
 

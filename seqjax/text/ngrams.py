@@ -49,7 +49,7 @@ class Ngrams:
     keys: Sequence[Int[np.ndarray, " ngram"]]
 
     @classmethod
-    def fit(cls, ids: Ragged, longest: int, most: int, min_count: int) -> "Ngrams":
+    def fit(cls, ids: Ragged, longest: int, most: int, min_count: int) -> Ngrams:
         """The `most` commonest. In a tie the shorter wins. None holds an unknown token."""
         found, counts = list[np.ndarray](), list[np.ndarray]()
         walks = list(in_blocks(lambda rows: _Walk(ids[rows]), ids.lengths, _TOKENS_A_BLOCK))

@@ -33,7 +33,7 @@ class Tokens(NamedTuple):
     codes: Ragged
     distinct: list[str]
 
-    def rows(self, rows: Any) -> "Tokens":
+    def rows(self, rows: Any) -> Tokens:
         return Tokens(self.codes[rows], self.distinct)
 
     def counts(self) -> dict[str, int]:
@@ -59,7 +59,7 @@ class Tokenizer:
     @classmethod
     def fit(
         cls, config: TextConfig, training: Iterable[Sequence[str]], verbatim: bool = False
-    ) -> "Tokenizer":
+    ) -> Tokenizer:
         """`training` yields lists of texts. Only subwords learn from them."""
         plain = cls(
             config.tokenizer,
@@ -100,7 +100,7 @@ class Tokenizer:
         write_json(folder / "tokenizer.json", settings)
 
     @classmethod
-    def load(cls, folder: Path) -> "Tokenizer":
+    def load(cls, folder: Path) -> Tokenizer:
         with explaining_damage(folder):
             settings = migration.tokenizer(read_json(folder / "tokenizer.json"))
             if settings["kind"] == "subwords":

@@ -24,7 +24,7 @@ class VectorSpace:
     tokenizer: Tokenizer
 
     @classmethod
-    def load(cls, source: str | Path) -> "VectorSpace":
+    def load(cls, source: str | Path) -> VectorSpace:
         """Opens a run, or a GloVe or word2vec file."""
         folder = Path(source).expanduser()
         trained = (folder / "tokenizer.json").exists()

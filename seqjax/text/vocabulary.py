@@ -26,7 +26,7 @@ class Vocabulary:
     known: Sequence[str]
 
     @classmethod
-    def fit(cls, counts: Mapping[str, int], size: int | None, min_count: int = 1) -> "Vocabulary":
+    def fit(cls, counts: Mapping[str, int], size: int | None, min_count: int = 1) -> Vocabulary:
         """The commonest tokens, and in a tie by the alphabet. `size` counts the reserved two."""
         frequent = [token for token in counts if counts[token] >= min_count]
         frequent.sort(key=lambda token: (-counts[token], token))
@@ -57,7 +57,7 @@ class Vocabulary:
         write_json(path, self.tokens)
 
     @classmethod
-    def load(cls, path: Path) -> "Vocabulary":
+    def load(cls, path: Path) -> Vocabulary:
         return cls(read_json(path)[len(RESERVED) :])
 
 

@@ -35,7 +35,7 @@ class Optimizer:
     schedule: str
 
     @classmethod
-    def of(cls, config: OptimizerConfig) -> "Optimizer":
+    def of(cls, config: OptimizerConfig) -> Optimizer:
         if not user_code.is_user_code(config.optimizer):
             return cls(config.optimizer, (("nesterov", config.nesterov),), config.schedule)
         made = user_code.load(config.optimizer)

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 FAKE_UV = """#!/bin/bash
 echo "$1" >> "$LOG"
@@ -19,7 +21,7 @@ printf '#!/bin/sh\\necho "$PWD:$1:$2"' > .venv/bin/seqjax; chmod +x .venv/bin/se
 def test_it_installs_once_from_any_folder_and_recovers_from_a_broken_install(tmp_path):
     project = tmp_path / "my project"
     project.mkdir()
-    for name in ("launch.sh", "pyproject.toml", "constraints.txt"):
+    for name in ("launch.sh", "pyproject.toml", "constraints.txt", ".python-version"):
         shutil.copy(ROOT / name, project)
     (tmp_path / "uv").write_text(FAKE_UV)
     (tmp_path / "uv").chmod(0o755)
@@ -39,16 +41,24 @@ def test_it_installs_once_from_any_folder_and_recovers_from_a_broken_install(tmp
     assert (tmp_path / "log").read_text().split() == ["venv", "pip", "venv", "pip"]
 
 
-def test_a_python_that_is_too_new_is_passed_over(tmp_path):
-    for name in ("launch.sh", "pyproject.toml", "constraints.txt"):
+@pytest.mark.parametrize(
+    ("present", "last_word"),
+    [
+        ({"python3": 15, "python3.14": 14}, b"python3.14"),
+        ({"python3": 15}, b"python3"),
+        ({"python3": 13}, b"path."),
+    ],
+)
+def test_the_usual_python_comes_first_and_an_old_one_is_refused(tmp_path, present, last_word):
+    for name in ("launch.sh", "pyproject.toml", "constraints.txt", ".python-version"):
         shutil.copy(ROOT / name, tmp_path)
     Path("bin").mkdir()
     for tool in ("bash", "cat", "cksum", "dirname", "grep", "readlink", "rm"):
         Path("bin", tool).symlink_to(shutil.which(tool))
-    for name, minor in {"python3": 14, "python3.12": 12}.items():
+    for name, minor in present.items():
         pretend = f"import sys; sys.version_info = (3, {minor}, 0); "
         check = f'exec {shlex.quote(sys.executable)} -c "{pretend}$2"'
         Path("bin", name).write_text(f'#!/bin/sh\n[ "$1" = -c ] && {check}\necho {name}; exit 1')
         Path("bin", name).chmod(0o755)
     ended = subprocess.run("./launch.sh", env={"PATH": str(tmp_path / "bin")}, capture_output=True)
-    assert ended.stderr.split()[-1] == b"python3.12"
+    assert ended.stderr.split()[-1] == last_word

@@ -127,7 +127,7 @@ def test_calibration_undoes_overconfidence():
 def test_the_linear_baseline_is_scikit_learns():
     rng = np.random.default_rng(0)
     x, labels = sparse.csr_array(rng.normal(size=(90, 5)).astype("f")), rng.integers(3, size=90)
-    theirs = linear_model.LogisticRegression(C=5).fit(x, labels)
+    theirs = linear_model.LogisticRegression(alpha=0.2).fit(x, labels)
     ours = baselines.logistic_regression([x[:40], x[40:]], labels, 3)
     np.testing.assert_allclose(ours[:-1].T, theirs.coef_, atol=0.02)
 

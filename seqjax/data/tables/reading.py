@@ -11,7 +11,7 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import pyarrow.json
@@ -25,7 +25,7 @@ from seqjax.data.tables import layout, numbers
 from seqjax.data.tables.table import Table, column_key
 from seqjax.data.tables.tidying import tidied
 
-Data: TypeAlias = str | Path | pd.DataFrame
+type Data = str | Path | pd.DataFrame
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _JSON = (".jsonl", ".ndjson", ".json")
 _PARQUET = (".parquet", ".pq")
@@ -164,7 +164,7 @@ def _read_delimited(
         coded |= any(cell + "0" in cells for cell in set(cells) if "." in cell[-2:])
         return layout.mostly_numeric(cells) and not (is_key or unclear or coded)
 
-    plain = list(map(is_plain, found.names, columns))
+    plain = list(map(is_plain, found.names, columns, strict=True))
     missing = [case(text) for text in numbers.MISSING for case in (str, str.upper)] + ["NaN"]
     with opened(path) as file, warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)

@@ -54,7 +54,7 @@ class Table:
     def columns(self) -> list[str]:
         return list(self.frame.columns)
 
-    def without(self, rows: np.ndarray) -> "Table":
+    def without(self, rows: np.ndarray) -> Table:
         return dataclasses.replace(self, frame=self.frame[~rows]) if rows.any() else self
 
     def row_number(self, position: int | np.integer) -> int:
@@ -86,7 +86,7 @@ class Table:
             del rest[:size]
         return tuple(dict.fromkeys(found))
 
-    def selected(self, names: Iterable[str]) -> "Table":
+    def selected(self, names: Iterable[str]) -> Table:
         """Only these columns, under these names, however this file spells them."""
         columns = {name: self.frame[self.find(name, "")] for name in names}
         return dataclasses.replace(self, frame=pd.DataFrame(columns, copy=False))

@@ -151,7 +151,7 @@ def fitting_formats(texts: pd.Series) -> list[str]:
 def reads(text: str, spelling: str) -> bool:
     try:
         return datetime.strptime(text, spelling).year > 1000
-    except (ValueError, re.error):
+    except ValueError, re.error:
         return False
 
 

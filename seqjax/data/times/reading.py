@@ -43,7 +43,7 @@ class Times:
             else self.values - self.offsets.astype(np.int64) * MINUTE
         )
 
-    def take(self, rows: np.ndarray) -> "Times":
+    def take(self, rows: np.ndarray) -> Times:
         offsets = None if self.offsets is None else self.offsets[rows]
         return dataclasses.replace(self, values=self.values[rows], offsets=offsets)
 

@@ -36,7 +36,7 @@ class _Stored(NamedTuple):
     multiples: Multiples | None
 
     @classmethod
-    def load(cls, config: ForecastConfig, run: Path, within: str) -> "_Stored":
+    def load(cls, config: ForecastConfig, run: Path, within: str) -> _Stored:
         """`within` is empty for the model that was scored, or else refit."""
         # A refit of format 1 has the first fit's scales and intervals.
         own = run / within if (run / within / "fitted.json").exists() else run
@@ -79,7 +79,7 @@ class Predictor:
         with explaining_damage(self.folder):
             return _Stored.load(self.config, self.folder, "")
 
-    def average_with(self, others: Sequence["Predictor"]) -> None:
+    def average_with(self, others: Sequence[Predictor]) -> None:
         """They differ from this one only in their seed."""
         if self.is_refitted:
             self.before_refit = _mean([each.before_refit for each in (self, *others)])

@@ -100,7 +100,7 @@ def row_losses(inference: Inference, tokens: np.ndarray) -> np.ndarray:
     """
     length, used = row_starts(tokens).step, len(row_starts(tokens))
     ids = np.pad(
-        np.append(LINE_END, tokens), (0, _ROWS * length - len(tokens)), constant_values=PADDING
+        np.insert(tokens, 0, LINE_END), (0, _ROWS * length - len(tokens)), constant_values=PADDING
     )
     rows = np.lib.stride_tricks.sliding_window_view(ids.astype(np.int32), length + 1)[::length]
     first = inference(rows[:, 0], _ROWS, "start")

@@ -56,7 +56,7 @@ class Baselines:
         write_json(folder / "settings.json", settings)
 
     @classmethod
-    def load(cls, folder: Path) -> "Baselines":
+    def load(cls, folder: Path) -> Baselines:
         bags = Bags.load(folder, SentimentConfig(**read_json(folder / "settings.json")))
         with np.load(folder / "weights.npz") as arrays:
             return cls(bags, arrays["weights"], arrays["priors"])

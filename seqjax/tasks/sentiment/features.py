@@ -39,7 +39,7 @@ class Sequences:
     untrained: int = 0
 
     @classmethod
-    def fit(cls, config: SentimentConfig, corpus: Corpus) -> "Sequences":
+    def fit(cls, config: SentimentConfig, corpus: Corpus) -> Sequences:
         tokenizer = Tokenizer.fit(config, [corpus.texts_of("train")])
         size = config.vocab_size or (None if config.model == "bow" else _MOST_TOKENS)
         counts = corpus.texts.tokens(tokenizer).rows(corpus.split["train"]).counts()
@@ -52,7 +52,7 @@ class Sequences:
     def __call__(self, texts: Texts, dtype: Any = np.int32) -> Ragged:
         return self.vocabulary.encode(texts.tokens(self.tokenizer), dtype).truncated(self.longest)
 
-    def extended(self, start: Pretrained) -> "Sequences":
+    def extended(self, start: Pretrained) -> Sequences:
         vocabulary = Vocabulary([*self.vocabulary.known, *start.others.words])
         vectors = np.vstack([start.matrix, start.others.matrix])
         return Sequences(self.tokenizer, vocabulary, self.longest, vectors, len(start.others.words))
@@ -69,7 +69,7 @@ class Sequences:
                 np.savez(scratch, vectors=self.pretrained, untrained=self.untrained)
 
     @classmethod
-    def load(cls, folder: Path, config: SentimentConfig) -> "Sequences":
+    def load(cls, folder: Path, config: SentimentConfig) -> Sequences:
         vocabulary = Vocabulary.load(folder / "vocabulary.json")
         plain = cls(Tokenizer.load(folder), vocabulary, config.max_length)
         if not (folder / "pretrained.npz").exists():
@@ -125,7 +125,7 @@ class Bags:
     def __len__(self) -> int:
         return sum(len(view.ngrams) for view in self.views.values())
 
-    def __call__(self, texts: Texts) -> "Features":
+    def __call__(self, texts: Texts) -> Features:
         counts = [view.ngrams.count(view.sequences(texts)) for view in self.views.values()]
         return Features(self, counts, np.arange(len(texts.texts)))
 
@@ -139,7 +139,7 @@ class Bags:
                 np.savez(scratch, *view.ngrams.keys, weights=view.weights)
 
     @classmethod
-    def load(cls, folder: Path, config: SentimentConfig) -> "Bags":
+    def load(cls, folder: Path, config: SentimentConfig) -> Bags:
         views = {}
         for name, (settings, longest) in _views(config).items():
             with np.load(folder / name / "ngrams.npz") as arrays:
@@ -157,7 +157,7 @@ class Features:
     counts: list[Counts]
     rows: np.ndarray
 
-    def __getitem__(self, rows: Any) -> "Features":
+    def __getitem__(self, rows: Any) -> Features:
         return dataclasses.replace(self, rows=self.rows[rows])
 
     @property

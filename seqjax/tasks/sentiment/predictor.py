@@ -58,7 +58,7 @@ class Predictor:
             model = model_class(config)(config, len(self.features), len(self.classes))
             self.classify = model.classifier(best, self.features)
 
-    def average_with(self, others: Sequence["Predictor"]) -> None:
+    def average_with(self, others: Sequence[Predictor]) -> None:
         """They differ from this one only in their seed."""
         self.others = others
 

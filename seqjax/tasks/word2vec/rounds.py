@@ -34,7 +34,7 @@ class Rounds:
     @classmethod
     def of(
         cls, corpus: Corpus, words: list[str], shares: np.ndarray, window: int, seed: int
-    ) -> "Rounds":
+    ) -> Rounds:
         index = {word: row for row, word in enumerate(words)}
         rows = np.array([index.get(token, -1) for token in corpus.tokens], np.int32)
         chances = np.append(shares, 0).astype(np.float32)[rows]

@@ -119,7 +119,7 @@ class _Copy(NamedTuple):
     # For each row, the sum of rate times load.
     pushed: Float[Array, " word"]
 
-    def moved(self, changes: tuple[Change, ...], rate: Array, left: Array) -> "_Copy":
+    def moved(self, changes: tuple[Change, ...], rate: Array, left: Array) -> _Copy:
         """`left` is the share of the first rate that the schedule has left."""
         table, safely = self.table, dict[str, Any](mode="promise_in_bounds")
         rows = jnp.hstack([change.rows for change in changes])
@@ -133,7 +133,7 @@ class _Copy(NamedTuple):
             table = table.at[change.rows].add(-own[..., None] * change.gradient, **safely)
         return _Copy(table, pushed)
 
-    def merged(self, before: Array, first: int) -> "_Copy":
+    def merged(self, before: Array, first: int) -> _Copy:
         """Joins the devices' changes to the rows from `first` on, which were `before`.
 
         Small changes add up. Large ones that point the same way each went all the way, so they

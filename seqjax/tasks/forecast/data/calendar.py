@@ -35,8 +35,9 @@ def holiday_features(place: str, times: Times, clock: Clock) -> np.ndarray:
     first = times.values // DAY
     if clock.unit == "month":
         months = first.astype("datetime64[D]").astype("datetime64[M]")
-        months -= (clock.step - 1) * clock.month_end
-        first, end = (m.astype("datetime64[D]").astype(int) for m in (months, months + clock.step))
+        months -= np.timedelta64((clock.step - 1) * clock.month_end, "M")
+        following = months + np.timedelta64(clock.step, "M")
+        first, end = (m.astype("datetime64[D]").astype(int) for m in (months, following))
     else:
         end = first + max(round(clock.duration / DAY), 1)
     days = np.arange(first.min() - _NEAR_DAYS, end.max() + _NEAR_DAYS)

@@ -30,7 +30,7 @@ class Category:
     common: int = MOST_LEVELS
 
     @classmethod
-    def fit(cls, name: str, grid: Grid, training: np.ndarray) -> "Category":
+    def fit(cls, name: str, grid: Grid, training: np.ndarray) -> Category:
         codes, texts = grid.labels(name)
         counts = np.bincount(codes[training & (codes >= 0)], minlength=len(texts))
         ranked = sorted(zip(-counts, texts, strict=True))

@@ -39,7 +39,7 @@ class Fitted:
         write_json(folder / "fitted.json", {**plain, "columns": columns})
 
     @classmethod
-    def load(cls, folder: Path) -> "Fitted":
+    def load(cls, folder: Path) -> Fitted:
         plain = read_json(folder / "fitted.json")
         with np.load(folder / "fitted.npz") as stored:
             arrays = dict(stored)

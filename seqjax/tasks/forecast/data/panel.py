@@ -1,6 +1,7 @@
 """Puts a table's rows in order, and lays its series end to end on a regular grid of steps."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -89,7 +90,7 @@ class Panel:
     times: Times
     fills: dict[str, float] = dataclasses.field(default_factory=dict)
 
-    def filled(self, targets: Sequence[str], value: float, notes: list[str]) -> "Panel":
+    def filled(self, targets: Sequence[str], value: float, notes: list[str]) -> Panel:
         """A step without a row has this value. So each series goes on to where the last ends."""
         firsts = self.clock.position(self.times.take(np.flatnonzero(self.steps == 0)))
         lengths = np.round((firsts + self.lengths).max() - firsts).astype(np.int64)
@@ -158,7 +159,7 @@ def arrange(
     if config.every:
         clock = Clock(*parse_every(config.every))
     else:
-        found = infer_clock(times, same, config.opening_times is not False and np.isnan(fill))
+        found = infer_clock(times, same, config.opening_times is not False and math.isnan(fill))
         clock = _agreed(clock, found, table, int(same.sum()))
     steps = _steps(clock.position(times), series)
 

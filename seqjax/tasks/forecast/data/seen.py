@@ -21,7 +21,7 @@ class Seen:
     values: Ragged
 
     @classmethod
-    def of(cls, grid: Grid, target: str, ends: np.ndarray) -> "Seen":
+    def of(cls, grid: Grid, target: str, ends: np.ndarray) -> Seen:
         values = grid.numbers(target)[grid.before(ends)].astype(np.float32)
         return cls(grid.position(grid.starts), Ragged(values, ends))
 

@@ -38,7 +38,7 @@ class Window(NamedTuple):
     zero: Float[Array, "batch past"]
     size: Float[Array, "batch past"]
 
-    def separated(self) -> "Window":
+    def separated(self) -> Window:
         """Each column as a window of its own."""
         shared = (part.repeat(self.past.shape[-1], axis=0) for part in (self.known, self.real))
         scales = (part.reshape(-1, 1) for part in (self.unit, self.zero, self.size))

@@ -21,7 +21,7 @@ _PENALTIES = 10.0 ** np.arange(-5, 3)
 _MOST_INPUTS, _MOST_AHEAD, _MOST_EXAMPLES, _MOST_ANSWERS = 800, 1600, 20_000, 2**25
 
 
-def all_baselines(ridge: "Ridge") -> dict[str, Forecaster]:
+def all_baselines(ridge: Ridge) -> dict[str, Forecaster]:
     simple = {"last_value": last_value, "seasonal_naive": seasonal_naive}
     return simple | {"ets": ets, "theta": theta, "ridge": ridge}
 
@@ -62,7 +62,7 @@ class Ridge:
         return dataset.restore(scaled, origins), dataset.deviations(origins)
 
     @classmethod
-    def fit(cls, dataset: Dataset, train: np.ndarray, valid: np.ndarray | float) -> "Ridge":
+    def fit(cls, dataset: Dataset, train: np.ndarray, valid: np.ndarray | float) -> Ridge:
         """`valid` is the origins on which to choose the penalty, or the penalty itself."""
         copies = dataset.geometry.targets if dataset.config.independent else 1
         most = min(_MOST_EXAMPLES // copies, _MOST_ANSWERS // dataset.geometry.answers) + 1
@@ -101,7 +101,7 @@ class Ridge:
             np.savez(scratch, weights=self.weights, penalty=self.penalty, effects=self.effects)
 
     @classmethod
-    def load(cls, path: Path) -> "Ridge":
+    def load(cls, path: Path) -> Ridge:
         with np.load(path) as arrays:
             return cls(
                 arrays["weights"], float(arrays["penalty"]), arrays.get("effects", np.zeros(0))

@@ -26,7 +26,7 @@ class Truth(NamedTuple):
     per_naive: np.ndarray
 
     @classmethod
-    def at(cls, dataset: Dataset, origins: np.ndarray, seasonal: np.ndarray) -> "Truth":
+    def at(cls, dataset: Dataset, origins: np.ndarray, seasonal: np.ndarray) -> Truth:
         values = dataset.truth[dataset.geometry.target_rows(origins)]
         per_naive = np.nan_to_num(1 / seasonal[dataset.resident.series[origins], None])
         return cls(

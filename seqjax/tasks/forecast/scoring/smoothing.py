@@ -103,7 +103,7 @@ def _by_series(
     fit_of = np.cumsum(np.diff(first + (origins - first) // _REFIT_EVERY, prepend=-1) > 0) - 1
     point = np.empty((len(origins), len(geometry.steps), geometry.targets))
     cuts = np.searchsorted(fit_of, np.arange(0, fit_of[-1] + 1 + _SERIES_AT_ONCE, _SERIES_AT_ONCE))
-    for block in map(slice, cuts, cuts[1:]):
+    for block in map(slice, cuts, cuts[1:], strict=False):
         _, places, fit = np.unique(fit_of[block], return_index=True, return_inverse=True)
         ends = origins[block][places]
         starts = np.maximum(
