@@ -5,11 +5,14 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 _SECONDS_A_TURN = 0.1
+# Without such instructions bfloat16 is slower than float32, in every library.
+HAS_BFLOAT16 = sys.platform == "linux" and "bf16" in Path("/proc/cpuinfo").read_text()
 
 
 class Case(NamedTuple):
@@ -34,12 +37,13 @@ class Case(NamedTuple):
         return np.arange(self.steps) < self.lengths()[:, None]
 
 
-Steps = Callable[[int], None]
+# Takes so many steps, or else returns how many it took.
+Steps = Callable[[int], int | None]
 
 
 def seconds_a_step(run: Steps, steps: int) -> float:
     start = time.perf_counter()
-    run(steps)
+    steps = run(steps) or steps
     return (time.perf_counter() - start) / steps
 
 

@@ -1,4 +1,4 @@
-"""A training step beside PyTorch and Keras. Each contender is a process, and they take turns."""
+"""A training step beside PyTorch, Flax and Keras. Each contender is a process, and they take turns."""
 
 import json
 import statistics
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from cases import Case
 from timing import HERE, Bench, environment, table
 
-PEERS = "torch", "keras-jax", "keras-tensorflow", "keras-tensorflow-xla"
+PEERS = "torch", "flax-sharded", "flax", "keras-jax", "keras-tensorflow", "keras-tensorflow-xla"
 CELLS = "rnn", "gru", "lstm"
 USUAL = [(256, 120, 14, 16), (256, 120, 14, 32), (64, 100, 128, 128)]
 OTHERS = [(1, 100, 32, 64), (7, 100, 32, 64), (1000, 50, 32, 64), (32, 1000, 8, 32)]

@@ -76,8 +76,8 @@ def train(folder: Path, library: str, file: str, cells: str, rates: str, seeds: 
     parts = [windows(part) for part in np.split(scaled, [rows // 2, rows * 3 // 4])]
     grid = [*itertools.product(cells.split(","), map(float, rates.split(",")), range(int(seeds)))]
     run = with_torch if library == "torch" else with_keras
-    # PyTorch's grid has a process a core, as seqjax's has.
-    workers = joblib.Parallel(-1 if library == "torch" and grid[1:] else 1, max_nbytes=None)
+    # A grid has a process a core, as seqjax's has.
+    workers = joblib.Parallel(-1 if grid[1:] else 1, max_nbytes=None)
     errors = workers(joblib.delayed(run)(*arm, *parts) for arm in grid)
     return {"mae": float(np.mean(errors) * deviation.iloc[target])}
 

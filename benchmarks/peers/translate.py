@@ -1,4 +1,4 @@
-"""The Multi30k recipe's translator in PyTorch, in bfloat16. The encoder is spared its mask."""
+"""The Multi30k translator in PyTorch. A batch's sources have one length, so it needs no mask."""
 
 from pathlib import Path
 
@@ -7,11 +7,11 @@ import sacrebleu
 import sentencepiece
 import torch
 from commands import obey
-from descent import by_length, fit, padded, reduced, shuffled
+from descent import fit, initialize, of_one_length, padded, reduced, shuffled
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, scaled_dot_product_attention
 
-TOKENS, END, EPOCHS = 4000, 2, 3
+TOKENS, END, EPOCHS = 4000, 2, 4
 
 
 class Translator(nn.Module):
@@ -24,12 +24,14 @@ class Translator(nn.Module):
         self.mix, self.drop = nn.Linear(768, 256), nn.Dropout(0.3)
         for table in (self.source, self.target):
             nn.init.normal_(table.weight, std=1 / 16)
+        self.bias = nn.Parameter(torch.zeros(TOKENS))
+        initialize(self)
 
     def encode(self, ids: Tensor) -> tuple[tuple, list]:
         steps, (last, _) = self.encoder(self.drop(16 * self.source(ids)))
         steps, starts = self.drop(steps).transpose(0, 1), self.bridge(torch.cat([*last[-2:]], 1))
         states = [h[None].contiguous() for h in starts.tanh().chunk(2, 1)]
-        memory = self.key(steps), steps, (ids > 0).T[:, None]
+        memory = self.key(steps), steps
         return memory, [(h, torch.zeros_like(h)) for h in states]
 
     def decode(self, ids: Tensor, memory: tuple, states: list) -> tuple[Tensor, list]:
@@ -38,7 +40,7 @@ class Translator(nn.Module):
         read = scaled_dot_product_attention(top.transpose(0, 1), *memory).transpose(0, 1)
         above, second = self.above(torch.cat([top, read], 2), states[1])
         mixed = self.drop(self.mix(torch.cat([top + self.drop(above), read], 2)).tanh())
-        return mixed @ self.target.weight.T, [first, second]
+        return nn.functional.linear(mixed, self.target.weight, self.bias), [first, second]
 
 
 def lines_of(file: str) -> list[str]:
@@ -53,7 +55,7 @@ def pieces(folder: Path, language: str) -> sentencepiece.SentencePieceProcessor:
 @reduced()
 def translated(model: Translator, folder: Path, lines: list[str]) -> list[str]:
     sources, found = pieces(folder, "de").encode(lines), {}
-    for batch in by_length(sources, 256):
+    for batch in of_one_length(sources, 256):
         ids = padded(sources, batch)
         (memory, states), written = model.encode(ids), [torch.full((1, len(batch)), END)]
         ended = torch.zeros(len(batch), dtype=bool)
@@ -87,8 +89,8 @@ def train(folder: Path, prefix: str) -> dict:
         flat = logits.flatten(0, 1), wanted[1:].flatten()
         return cross_entropy(*flat, ignore_index=0, label_smoothing=0.1)
 
-    longer = [max(pair, key=len) for pair in zip(sources, targets, strict=True)]
-    fit(model, loss, shuffled(by_length(longer, 128), EPOCHS), lr=0.003, weight_decay=0.05)
+    deals = (shuffled(of_one_length(sources, 128, epoch), 1) for epoch in range(EPOCHS))
+    fit(model, loss, [batch for deal in deals for batch in deal], lr=0.003, weight_decay=0.05)
     torch.save(model, folder / "model")
     written = translated(model, folder, lines_of(f"{prefix}_test.de"))
     return {"bleu": sacrebleu.corpus_bleu(written, [lines_of(f"{prefix}_test.en")]).score}

@@ -13,6 +13,7 @@ from jax import Array
 from seqjax.base import user_code
 from seqjax.base.errors import UserError
 from seqjax.training.config import OptimizerConfig
+from seqjax.training.muon import muon
 
 Hyperparameters = dict[str, Any]
 # A matrix with one of these in its path reads the input or gives the output, and is not hidden.
@@ -71,15 +72,13 @@ def _built_in(name: str, h: Hyperparameters, rate: Array, nesterov: bool) -> Any
     betas, decay = {"b1": h["beta1"], "b2": h["beta2"]}, {"weight_decay": h["weight_decay"]}
     adam, of_matrices = betas | {"eps": h["epsilon"]}, decay | {"mask": _are_matrices}
     adamw = optax.adamw(rate, **adam, **of_matrices)
-    # With `consistent_rms`, Muon's steps are as large as Adam's, and one rate serves both.
-    muon = optax.contrib.muon(rate, **decay, consistent_rms=0.2)
     return {
         "sgd": optax.sgd(rate),
         "momentum": optax.sgd(rate, h["momentum"], nesterov),
         "rmsprop": optax.rmsprop(rate, h["rho"], h["epsilon"]),
         "adam": optax.adam(rate, **adam),
         "adamw": adamw,
-        "muon": optax.partition({True: muon, False: adamw}, _are_hidden_matrices),
+        "muon": optax.partition({True: muon(rate, **decay), False: adamw}, _are_hidden_matrices),
         "lion": optax.lion(rate, **betas, **of_matrices),
         "lamb": optax.lamb(rate, **adam, **of_matrices),
         "adagrad": optax.adagrad(rate, eps=h["epsilon"]),

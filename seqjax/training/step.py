@@ -91,9 +91,10 @@ class TrainStep:
 
         rate = self.optimizer.learning_rate(h, state.step) * scale
         optimizer = self.optimizer.transformation(h, rate)
-        updates, opt_state = optimizer.update(
-            grads, state.opt_state, state.params, value=total * share
-        )
+        with with_precision(self.precision):
+            updates, opt_state = optimizer.update(
+                grads, state.opt_state, state.params, value=total * share
+            )
         params = optax.apply_updates(state.params, updates)
         # Early on the average is short, so that it forgets the initial weights.
         decay = jnp.minimum(h["average"], state.step / (state.step + 9))

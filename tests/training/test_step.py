@@ -72,12 +72,26 @@ def matrices(params):
     return jax.tree.map(lambda param: param.ndim == 2, params)
 
 
+def orthogonalized(matrix, _):
+    """Newton-Schulz acts on each singular value alone."""
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    values = values / (values**4).sum() ** 0.25
+    for _ in range(3):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    return 0.2 * max(matrix.shape) ** 0.5 * (left * values) @ right
+
+
 def hidden(params):
     return jax.tree.map_with_path(lambda at, p: at[0].key == "hidden" and p.ndim == 2, params)
 
 
 ADAMW = optax.adamw(0.01, eps=1e-7, weight_decay=0.3, mask=matrices)
-MUON = optax.contrib.muon(0.01, weight_decay=0.3, consistent_rms=0.2)
+MUON = optax.chain(
+    optax.trace(0.95, nesterov=True),
+    optax.stateless_with_tree_map(orthogonalized),
+    optax.add_decayed_weights(0.3),
+    optax.scale(-0.01),
+)
 DECAY = {"weight_decay": 0.3}
 REFERENCES = [
     ("sgd", {}, optax.sgd(0.01)),

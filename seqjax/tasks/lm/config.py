@@ -32,6 +32,7 @@ class LmConfig(
     data: str = setting("", "Text files between commas, a folder, a table, or shakespeare.")
     model: str = setting("lstm", f"{', '.join(MODELS)}, or your own as FILE.py:NAME.")
     tokenizer: str = "characters"
+    optimizer: str = "muon"
     hidden: int = 256
     dropout: float = 0.1
 

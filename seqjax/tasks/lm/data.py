@@ -89,7 +89,9 @@ def prepare(config: LmConfig, given: dict[str, str]) -> Problem:
     notes += _on_overlap(streams, given)
     content = hashlib.sha256("\0".join(texts[part] for part in PARTS).encode()).hexdigest()
     chunks = train // config.max_length
-    steps = int(np.clip(20 * chunks // (config.batch_size or 32), 200, 2500))
+    # Muon gets further in fewer steps than the other optimizers do.
+    passes, most = (8, 1000) if config.optimizer == "muon" else (20, 2500)
+    steps = int(np.clip(passes * chunks // (config.batch_size or 32), 200, most))
     config = config.filled(weight_decay=0.1).sized_for(chunks, min(32, chunks // 4 + 1), steps)
     require_memory_for_network(config, config.embedding, config.max_length, len(codec), len(codec))
     return Problem(config, {"data": content}, notes, codec, streams)

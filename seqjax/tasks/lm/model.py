@@ -113,12 +113,12 @@ def row_losses(inference: Inference, tokens: np.ndarray) -> np.ndarray:
         starts = jax.tree.map(lambda a, b: np.concatenate([a[:1], b[:-1]]), first, states)
         return total[:used], starts
 
-    loss = np.full(used, math.inf)
+    loss, rounding = np.full(used, math.inf), 1e-4 if inference.precision == "bfloat16" else 1e-6
     starts = read(first, length - _PIECE)[1] if used > 1 else first
     for _ in range(used):
         (before, old), (loss, starts) = (loss, starts), read(starts, 0)
         pairs = zip(jax.tree.leaves(old), jax.tree.leaves(starts), strict=True)
-        if abs(loss.sum() - before.sum()) < 1e-7 * len(tokens) or all(
+        if abs(loss.sum() - before.sum()) < rounding * len(tokens) or all(
             np.allclose(a[:used], b[:used], 1e-3, 1e-3) for a, b in pairs
         ):
             break
