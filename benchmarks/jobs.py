@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import samples
+from cases import HAS_BFLOAT16
 from timing import HERE, Bench, apart, environment, own, table, timed
 
 # How each data set's file begins.
@@ -25,6 +26,10 @@ FILES = {
 MULTI30K = "--data={pairs}_train.de,{pairs}_train.en --valid_data={pairs}_valid.de,{pairs}_valid.en"
 MULTI30K += " --test_data={pairs}_test.de,{pairs}_test.en"
 IMDB = "--data={reviews} --test_data={test_reviews}"
+SERIES = "forecast --data={series} --series=series --time=time --target=value --lookback=24 "
+SERIES += "--horizon=12 --steps_per_epoch=400 --nopadding --noprofiles --nocombine --norefit"
+# As the peers have it.
+PRECISION = f"--precision={'bfloat16' if HAS_BFLOAT16 else 'float32'}"
 GRID = "--vary=model=rnn,gru,lstm --vary=learning_rate=0.001,0.003 --seeds=3"
 
 
@@ -61,9 +66,7 @@ JOBS = [
     ),
     Job(
         "Many series, GRU",
-        "forecast --data={series} --series=series --time=time --target=value --lookback=24 "
-        "--horizon=12 --model=gru --hidden=32 --epochs=3 --batch_size=256 --steps_per_epoch=400 "
-        "--patch=1 --nopadding --noprofiles --nocombine --norefit",
+        f"{SERIES} --model=gru --hidden=32 --epochs=3 --batch_size=256 --patch=1",
         {"PyTorch": "series {series}"},
         "mae",
         (samples.series_ends, "series", ""),
@@ -88,30 +91,56 @@ JOBS = [
     Job(
         "Skip-gram",
         f"{recipe('word2vec/skipgram')} --data={{corpus}}",
-        {"gensim": "word2vec skipgram {corpus}"},
+        {"gensim": "word2vec skipgram 0.05 {corpus}"},
         "analogies",
     ),
     Job(
         "CBOW",
         f"{recipe('word2vec/cbow')} --data={{corpus}}",
-        {"gensim": "word2vec cbow {corpus}"},
+        {"gensim": "word2vec cbow 0.05 {corpus}"},
         "analogies",
         (samples.lines, "plays", ""),
         is_short=True,
     ),
     Job(
-        "Shakespeare, 3 epochs",
-        f"{recipe('lm/shakespeare')} --data={{plays}} --epochs=3 --recurrent_dropout=0",
-        {"PyTorch": "lm {plays}"},
+        "Shakespeare, quick",
+        f"{recipe('lm/shakespeare_quick')} --data={{plays}} {PRECISION}",
+        {"PyTorch, same recipe": "lm same {plays}", "PyTorch, usual recipe": "lm usual {plays}"},
         "loss",
         (samples.prompts, "plays", "--length=20"),
     ),
     Job(
-        "Multi30k, 3 epochs",
-        f"{recipe('translate/multi30k')} {MULTI30K} --epochs=3 --beam=1",
+        "Multi30k, 4 epochs",
+        f"{recipe('translate/multi30k')} {MULTI30K} --epochs=4 --beam=1 {PRECISION}",
         {"PyTorch": "translate {pairs}"},
         "bleu",
         (samples.lines, "german", ""),
+    ),
+    Job(
+        "Jena, quick",
+        f"{recipe('forecast/jena_quick')} --data={{jena}}",
+        {"PyTorch, usual recipe": "jena torch {jena} lstm 0.001 1"},
+        "mae",
+        is_short=True,
+    ),
+    Job(
+        "Many series, quick",
+        f"{SERIES} --epochs=1 --batch_size=128 --learning_rate=0.01 --patch=4",
+        {"PyTorch, usual recipe": "series {series}"},
+        "mae",
+        is_short=True,
+    ),
+    Job(
+        "IMDB, quick",
+        f"{recipe('sentiment/imdb_quick')} {IMDB}",
+        {"PyTorch, usual recipe": "bilstm {reviews} {test_reviews}"},
+        "accuracy",
+    ),
+    Job(
+        "Multi30k, quick",
+        f"{recipe('translate/multi30k_quick')} {MULTI30K} {PRECISION}",
+        {"PyTorch, usual recipe": "translate {pairs}"},
+        "bleu",
     ),
     Job(
         "Jena, a grid of 18 runs",

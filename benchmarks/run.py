@@ -1,6 +1,7 @@
 """Times seqjax beside its peers, and writes the tables of docs/benchmarks.md."""
 
 import argparse
+import importlib.metadata
 import platform
 import re
 import subprocess
@@ -16,7 +17,7 @@ from timing import HERE, Bench
 
 SECTIONS = {"steps": steps, "jobs": jobs, "waits": waits, "growth": growth}
 PAGE = HERE.parent / "docs/benchmarks.md"
-LIBRARIES = "jax", "torch", "keras", "tensorflow-cpu", "scikit-learn", "gensim"
+LIBRARIES = "jax", "flax", "torch", "keras", "tensorflow-cpu", "scikit-learn", "gensim"
 
 
 def peers_python() -> Path:
@@ -25,7 +26,7 @@ def peers_python() -> Path:
     if not (folder / "ready").exists():
         # gensim has no build for a newer Python.
         subprocess.run(["python3.13", "-m", "venv", folder], check=True)
-        wanted = "-c", HERE.parent / "constraints.txt", "-r", HERE / "peers/requirements.txt"
+        wanted = f"jax=={importlib.metadata.version('jax')}", "-r", HERE / "peers/requirements.txt"
         subprocess.run([folder / "bin/pip", "install", "-q", *wanted], check=True)
         (folder / "ready").touch()
     return folder / "bin/python"

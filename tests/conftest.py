@@ -26,6 +26,7 @@ import pytest
 from hypothesis import settings
 
 from seqjax.cli import main
+from seqjax.report.page import write_page
 from seqjax.training import machine
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -51,6 +52,17 @@ def no_cloud_tools(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def without_plots():
+    """Drawing is half of a tiny run's time. Each task's own tests still draw its page."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "seqjax.runs.start.write_page",
+            lambda path, *about: write_page(path, about[0], [], [], ""),
+        )
+        yield
 
 
 @pytest.fixture(scope="session")

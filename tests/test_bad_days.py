@@ -13,6 +13,7 @@ from seqjax.runs import folder
 from seqjax.tasks.table import TASKS
 from seqjax.training import checkpoints, history
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 MARKUP = "<script>$x^{0}$[bold]=1"
 
 

@@ -12,6 +12,8 @@ import pytest
 
 import seqjax
 
+pytestmark = pytest.mark.usefixtures("without_plots")
+
 
 @pytest.fixture
 def classifier(reviews):

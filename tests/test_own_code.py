@@ -20,6 +20,7 @@ import jax.numpy as jnp, optax
 from flax import nnx
 from parts import GAIN
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 class Mean(nnx.Module):
     def __init__(self, features, hidden, rngs, scale=1.0):
         self.linear, self.scale = nnx.Linear(features, hidden, rngs=rngs), scale * GAIN

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from cases import HAS_BFLOAT16
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import OneCycleLR
-from cases import HAS_BFLOAT16
 
 torch.manual_seed(0)
 torch.set_flush_denormal(True)
@@ -17,7 +17,9 @@ torch.set_flush_denormal(True)
 class InFloat32(torch.overrides.TorchFunctionMode):
     """torch.optim.Muon always works in bfloat16, which some CPUs take many times as long for."""
 
-    def __torch_function__(self, function: Callable, _: object, args: tuple = (), kwargs: dict | None = None) -> object:
+    def __torch_function__(
+        self, function: Callable, _: object, args: tuple = (), kwargs: dict | None = None
+    ) -> object:
         wide = {k: torch.float32 if v is torch.bfloat16 else v for k, v in (kwargs or {}).items()}
         return function(*args, **wide)
 
@@ -27,10 +29,14 @@ def fit(
 ) -> None:
     """Muon takes the matrices whose names match the pattern `muon`, and AdamW all the rest."""
     named = dict(model.named_parameters())
-    hidden = [named.pop(n) for n in list(named) if muon and re.match(muon, n) and named[n].ndim == 2]
+    hidden = [
+        named.pop(n) for n in list(named) if muon and re.match(muon, n) and named[n].ndim == 2
+    ]
     optimizers = [torch.optim.AdamW(named.values(), fused=True, **adam)]
     if hidden:
-        optimizers.append(torch.optim.Muon(hidden, ns_steps=3, adjust_lr_fn="match_rms_adamw", **adam))
+        optimizers.append(
+            torch.optim.Muon(hidden, ns_steps=3, adjust_lr_fn="match_rms_adamw", **adam)
+        )
     schedules = [
         OneCycleLR(each, adam["lr"], len(batches), pct_start=0.05, cycle_momentum=False)
         for each in optimizers

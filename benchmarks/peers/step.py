@@ -1,6 +1,5 @@
 """A training step in PyTorch, Keras or Flax, with each one's fastest settings."""
 
-import itertools
 import os
 import sys
 from collections.abc import Callable
@@ -57,10 +56,20 @@ def keras_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], int]
     jit = sys.argv[1].endswith("-xla") or "auto"
     model.compile("adam", "mse", jit_compile=jit, steps_per_execution=STEPS_A_CALL)
     batch = tuple(map(keras.ops.convert_to_tensor, (x * case.mask()[..., None], y)))
+    resident = None
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow
+
+        resident = tensorflow.data.Dataset.from_tensors(batch).repeat()
 
     def run(steps: int) -> int:
         steps *= STEPS_A_CALL
-        model.fit(itertools.repeat(batch), steps_per_epoch=steps, verbose=0, shuffle=False)
+        model.fit(
+            resident or (batch for _ in range(steps)),
+            steps_per_epoch=steps,
+            verbose=0,
+            shuffle=False,
+        )
         return steps
 
     return run
@@ -78,7 +87,9 @@ def flax_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None]
     kind = {"rnn": nnx.SimpleCell, "gru": nnx.GRUCell, "lstm": nnx.OptimizedLSTMCell}[case.cell]
     rngs, adam = nnx.Rngs(0), optax.adam(1e-3)
     layer = nnx.RNN(kind(case.features, case.hidden, rngs=rngs), return_carry=True)
-    graph, params, rest = nnx.split(nnx.List([layer, nnx.Linear(case.hidden, 1, rngs=rngs)]), nnx.Param, ...)
+    graph, params, rest = nnx.split(
+        nnx.List([layer, nnx.Linear(case.hidden, 1, rngs=rngs)]), nnx.Param, ...
+    )
 
     def loss(params: nnx.State, x: jax.Array, y: jax.Array, lengths: jax.Array) -> jax.Array:
         layer, head = nnx.merge(graph, params, rest, copy=True)

@@ -14,6 +14,8 @@ from seqjax.tasks.forecast.data.windows import fold_bounds, split_bounds
 from seqjax.tasks.lm.config import LmConfig
 from seqjax.tasks.lm.data import prepare
 
+pytestmark = pytest.mark.usefixtures("without_plots")
+
 
 @given(st.lists(st.integers(1, 500), min_size=1, max_size=4), st.integers(2, 6), st.integers(1, 9))
 def test_rolling_folds_never_rank_on_a_row_that_another_tests_on(lengths, folds, horizon):

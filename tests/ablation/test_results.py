@@ -10,6 +10,8 @@ import pytest
 import seqjax
 from seqjax.report import example_scores
 
+pytestmark = pytest.mark.usefixtures("without_plots")
+
 
 @pytest.fixture(scope="module")
 def results(weather, tiny, tmp_path_factory):

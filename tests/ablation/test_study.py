@@ -15,6 +15,7 @@ import pytest
 import seqjax
 from seqjax.tasks.forecast import task
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 INDRNN = Path(__file__).parents[2] / "experiments/cells/indrnn.py"
 
 

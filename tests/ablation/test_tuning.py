@@ -11,6 +11,8 @@ from seqjax.report.run import read_history
 from seqjax.tasks.forecast.config import ForecastConfig
 from seqjax.tasks.table import find_task
 
+pytestmark = pytest.mark.usefixtures("without_plots")
+
 
 @pytest.fixture
 def ablate(weather, tiny):

@@ -18,6 +18,7 @@ from seqjax.tasks.translate.model import Search, Translator
 from seqjax.text.codec import LINE_END
 from seqjax.training.inference import Inference
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 EXAMPLES = Path(__file__).parents[2] / "experiments/cells"
 HEAD = "import jax.numpy as jnp, seqjax\n"
 

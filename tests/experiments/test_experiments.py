@@ -8,6 +8,7 @@ from seqjax.cli.comparing import AblateFlags
 from seqjax.cli.flags import parse
 from seqjax.tasks.table import TASKS, find_task
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 
 

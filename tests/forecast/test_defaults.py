@@ -15,6 +15,8 @@ from seqjax.tasks.forecast.data.windows import gather
 from seqjax.tasks.forecast.networks.model import Model
 from seqjax.tasks.forecast.scoring.combination import choose_weights
 
+pytestmark = pytest.mark.usefixtures("without_plots")
+
 
 def train(data, **settings):
     return seqjax.train("forecast", data=data, **settings)

@@ -12,6 +12,7 @@ from seqjax.tasks.forecast.config import ForecastConfig
 from seqjax.tasks.forecast.data.calendar import holiday_features
 from seqjax.tasks.forecast.data.problem import prepare
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 COLUMNS = {"series": "item", "target": "sold", "horizon": 2}
 
 

@@ -16,6 +16,7 @@ from seqjax.tasks.forecast.networks.model import Model, NetworkForecaster
 from seqjax.tasks.forecast.scoring.baselines import Ridge, all_baselines
 from seqjax.training.weights import weights_of
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 SMALL = {"data": "", "target": "temp", "lookback": 6, "horizon": 3, "hidden": 4, "patch": 2}
 KEY = jax.random.key(0)
 

@@ -16,6 +16,8 @@ from seqjax.base.errors import Interrupted
 from seqjax.runs import remote
 from seqjax.training import checkpoints, devices, history
 
+pytestmark = pytest.mark.usefixtures("without_plots")
+
 
 @pytest.fixture
 def jobs(weather, tiny, reviews, topics, numbers):

@@ -14,6 +14,8 @@ from seqjax.tasks.table import TASKS
 from seqjax.training import checkpoints, history, memory
 from seqjax.training.checkpoints import best_weights
 
+pytestmark = pytest.mark.usefixtures("without_plots")
+
 
 def weights(run):
     return np.concatenate([np.ravel(leaf) for leaf in best_weights(run).values()])
