@@ -1,4 +1,4 @@
-"""A training step beside PyTorch, Flax and Keras. Each contender is a process, and they take turns."""
+"""A training step beside PyTorch, Flax and Keras. Each is a process, and they take turns."""
 
 import json
 import statistics

@@ -76,7 +76,7 @@ def keras_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], int]
 
 
 def flax_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None] | None:
-    """nnx.RNN, with many steps in a call. Sharded, each core is a device with a share of the batch."""
+    """nnx.RNN, with many steps in a call. Sharded, each core takes a share of the batch."""
     import jax
     import optax
     from flax import nnx

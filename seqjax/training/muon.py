@@ -37,7 +37,9 @@ def _orthogonalized(updates: Any) -> Any:
         shares = [_iterated(*(pair if iteration else _normalized(*pair))) for pair in pairs]
     whole = [x * _ROOT_MEAN_SQUARE * len(x) ** 0.5 for x in devices.joined_shares(shares, tall)]
     pairs = zip(whole, matrices, strict=True)
-    return tree.unflatten([x if x.shape == matrix.shape else transposed(x) for x, matrix in pairs])
+    return jax.tree.unflatten(
+        tree, [x if x.shape == matrix.shape else transposed(x) for x, matrix in pairs]
+    )
 
 
 def _normalized(x: Float[Array, "row column"], gram: Array) -> tuple[Array, Array]:

@@ -153,5 +153,5 @@ def chunk_starts(tokens: int, config: LmConfig, epoch: int) -> np.ndarray:
         p: np.random.default_rng([config.seed, int(p)]).integers(tokens)
         for p in set(passes.tolist())
     }
-    firsts = np.array([shifts[p] for p in passes]) + places * length
+    firsts = np.array([shifts[p] for p in passes.tolist()]) + places * length
     return (firsts[:, None] + lane * np.arange(config.batch_size)) % tokens
