@@ -4,13 +4,17 @@ import json
 import re
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import seqjax
+from seqjax.base import user_code
 from seqjax.training import checkpoints, history
+
+pytestmark = pytest.mark.usefixtures("without_plots")
 
 TASKS = Path(__file__).parents[1] / "experiments/tasks"
 ADDING = f"{TASKS}/adding.py:task"
@@ -20,7 +24,6 @@ import jax.numpy as jnp, optax
 from flax import nnx
 from parts import GAIN
 
-pytestmark = pytest.mark.usefixtures("without_plots")
 class Mean(nnx.Module):
     def __init__(self, features, hidden, rngs, scale=1.0):
         self.linear, self.scale = nnx.Linear(features, hidden, rngs=rngs), scale * GAIN
@@ -148,3 +151,10 @@ def test_word2vec_learns_with_another_optimizer(topics):
     run = seqjax.train("word2vec", data=topics, epochs=3, **settings)
     nearest = seqjax.VectorSpace.load(run.path).neighbors("a1", 9)
     assert {word[0] for word, _ in nearest} == {"a"}
+
+
+def test_the_standard_library_is_not_the_users_code_when_python_is_behind_a_link(monkeypatch):
+    Path("python").symlink_to(sys.base_prefix)
+    monkeypatch.setattr(sys, "base_prefix", str(Path("python").absolute()))
+    Path("mine.py").write_text("import inspect")
+    assert list(user_code.files_of("mine.py:cell")) == ["mine.py"]

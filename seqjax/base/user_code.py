@@ -87,7 +87,8 @@ def _roots(place: str) -> list[Path]:
     """Where the user's own modules may be: beside the file, here, or on PYTHONPATH."""
     beside = [Path(place).expanduser().parent] if place.endswith(".py") else []
     roots = (folder.resolve() for folder in (*beside, Path(), *map(Path, sys.path)))
-    installed = Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib")
+    # Resolved like the roots, since Python's own folder is often a link.
+    installed = [Path(prefix, "lib").resolve() for prefix in (sys.prefix, sys.base_prefix)]
     return [
         r
         for r in roots

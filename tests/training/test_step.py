@@ -74,11 +74,11 @@ def matrices(params):
 
 def orthogonalized(matrix, _):
     """Newton-Schulz acts on each singular value alone."""
-    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    left, values, right = jax.numpy.linalg.svd(matrix, full_matrices=False)
     values = values / (values**4).sum() ** 0.25
     for _ in range(3):
         values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
-    return 0.2 * max(matrix.shape) ** 0.5 * (left * values) @ right
+    return 0.2 * max(matrix.shape) ** 0.5 * (left * values[None]) @ right
 
 
 def hidden(params):

@@ -150,8 +150,7 @@ def chunk_starts(tokens: int, config: LmConfig, epoch: int) -> np.ndarray:
     steps = np.arange(config.steps_per_epoch) + epoch * config.steps_per_epoch
     passes, places = np.divmod(steps, -(-lane // length))
     shifts = {
-        p: np.random.default_rng([config.seed, int(p)]).integers(tokens)
-        for p in set(passes.tolist())
+        p: np.random.default_rng([config.seed, p]).integers(tokens) for p in set(passes.tolist())
     }
     firsts = np.array([shifts[p] for p in passes.tolist()]) + places * length
     return (firsts[:, None] + lane * np.arange(config.batch_size)) % tokens
