@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,8 @@ from seqjax.training import machine
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 machine.use_all_cores()
+# A shell's background job starts with Ctrl-C ignored, and some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 FILLER = "the a film plot was very quite and acting this so it music ending story"

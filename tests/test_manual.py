@@ -9,6 +9,7 @@ import pytest
 
 from seqjax.tasks.table import TASKS
 
+pytestmark = pytest.mark.usefixtures("without_plots")
 DOCS = Path(__file__).parents[1] / "docs"
 
 

@@ -11,7 +11,6 @@ import seqjax
 from seqjax.base import migration
 from seqjax.data.tables.reading import read_table
 
-pytestmark = pytest.mark.usefixtures("without_plots")
 DAYS = pd.date_range("2024-01-01", periods=600).strftime("%Y-%m-%d")
 
 
