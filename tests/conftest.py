@@ -59,7 +59,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def without_plots():
-    """Drawing is half of a tiny run's time. Each task's own tests still draw its page."""
+    """Drawing is slow beside a tiny run. Each task's own tests still draw its page."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             "seqjax.runs.start.write_page",

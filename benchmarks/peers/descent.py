@@ -55,7 +55,7 @@ def fit(
 
 @torch.no_grad()
 def initialize(model: nn.Module) -> None:
-    """As seqjax and Keras do. PyTorch's own weights start too small for a deep stack of LSTMs."""
+    """As seqjax and Keras do, so that both sides start alike."""
     for layer in (each for each in model.modules() if isinstance(each, nn.LSTM | nn.Linear)):
         for name, weight in layer.named_parameters():
             if name.startswith("weight_hh"):

@@ -92,8 +92,6 @@ def _pooled(folds: list[np.ndarray], is_shared: bool) -> np.ndarray:
 
 def _regrouped(values: np.ndarray, count: int) -> np.ndarray:
     """Means of so many equal stretches. Folds may cut one text into more or fewer blocks."""
-    edges, sums = (
-        np.linspace(0, len(values), count + 1),
-        np.cumulative_sum(values, include_initial=True),
-    )
+    edges = np.linspace(0, len(values), count + 1)
+    sums = np.cumulative_sum(values, include_initial=True)
     return np.diff(np.interp(edges, np.arange(len(sums)), sums)) * count / len(values)

@@ -149,8 +149,7 @@ def chunk_starts(tokens: int, config: LmConfig, epoch: int) -> np.ndarray:
     lane, length = tokens // config.batch_size, config.max_length
     steps = np.arange(config.steps_per_epoch) + epoch * config.steps_per_epoch
     passes, places = np.divmod(steps, -(-lane // length))
-    shifts = {
-        p: np.random.default_rng([config.seed, p]).integers(tokens) for p in set(passes.tolist())
-    }
-    firsts = np.array([shifts[p] for p in passes.tolist()]) + places * length
+    numbers: list[int] = passes.tolist()
+    shifts = {p: np.random.default_rng([config.seed, p]).integers(tokens) for p in set(numbers)}
+    firsts = np.array([shifts[p] for p in numbers]) + places * length
     return (firsts[:, None] + lane * np.arange(config.batch_size)) % tokens

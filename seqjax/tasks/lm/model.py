@@ -113,7 +113,7 @@ def row_losses(inference: Inference, tokens: np.ndarray) -> np.ndarray:
         starts = jax.tree.map(lambda a, b: np.concatenate([a[:1], b[:-1]]), first, states)
         return total[:used], starts
 
-    loss, rounding = np.full(used, math.inf), 1e-4 if inference.precision == "bfloat16" else 1e-6
+    loss, rounding = np.full(used, math.inf), 1e-4 if inference.precision == "bfloat16" else 1e-7
     starts = read(first, length - _PIECE)[1] if used > 1 else first
     for _ in range(used):
         (before, old), (loss, starts) = (loss, starts), read(starts, 0)
