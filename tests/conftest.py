@@ -26,6 +26,7 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+import seqjax
 from seqjax.cli import main
 from seqjax.report.page import write_page
 from seqjax.training import machine
@@ -154,6 +155,25 @@ def topics():
         " ".join(f"{topic}{n}" for n in rng.integers(10, size=rng.integers(2, 7)))
         for topic in rng.choice(list("abcd"), 3000)
     ]
+
+
+@pytest.fixture(scope="session")
+def tagged():
+    """Sentences with made-up names of one or two words, which hardly ever come twice."""
+    rng, sentences = np.random.default_rng(0), []
+    for _ in range(300):
+        letters = rng.choice(list("bdklmaeiou"), (rng.integers(1, 3), 4))
+        names, place = ["".join(row).title() for row in letters], rng.choice(["北京", "ลาว"])
+        tags = ["O", "O", "B-PER", "I-PER"][: 2 + len(names)]
+        sentences.append((["we", "saw", *names, "in", str(place), "."], [*tags, "O", "B-LOC", "O"]))
+    return sentences
+
+
+@pytest.fixture(scope="session")
+def language_model(reviews, tmp_path_factory):
+    settings = {"tokenizer": "subwords", "vocab_size": 60, "embedding": 8, "hidden": 8, "epochs": 1}
+    out = tmp_path_factory.mktemp("lm")
+    return seqjax.train("lm", data=reviews.review, optimizer="adamw", out=out, **settings)
 
 
 @pytest.fixture

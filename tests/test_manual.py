@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from seqjax.tasks.table import TASKS
@@ -20,23 +21,35 @@ def examples(page, language):
 
 
 @pytest.fixture(autouse=True)
-def files(weather, reviews, numbers, in_scratch_folder):
+def files(weather, reviews, numbers, tagged, in_scratch_folder):
     reviews.to_csv("reviews.csv", index=False)
     Path("corpus.txt").write_text("\n".join(reviews.review))
     Path("pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in numbers[:99]))
+    pd.DataFrame(tagged, columns=["tokens", "tags"]).to_json(
+        "tagged.jsonl", orient="records", lines=True
+    )
     Path("english.txt").write_text("one two\n")
     weather.rename(columns={"temp": "sales"}).to_csv("sales.csv", index=False)
 
 
 @pytest.mark.parametrize(
-    "page", ["forecast.md", "ablations.md", "sentiment.md", "word2vec.md", "lm.md", "translate.md"]
+    "page",
+    [
+        "forecast.md",
+        "ablations.md",
+        "sentiment.md",
+        "word2vec.md",
+        "lm.md",
+        "translate.md",
+        "tag.md",
+    ],
 )
 def test_shell_examples(cli, page):
     for line in "".join(examples(page, "sh")).splitlines():
         words = shlex.split(line)[1:]
         quick = dict.fromkeys(TASKS, ["--epochs=3"]) | {"ablate": ["--epochs=3", "--workers=1"]}
         status, output, notes = cli(*words, *quick.get(words[0], []))
-        assert status == 0 and (output or "Wrote" in notes), notes
+        assert status == 0 and (output or "Wrote" in notes or "--out" in line), notes
 
 
 @pytest.mark.parametrize("page", ["python.md", "cells.md", "text.md", "library.md"])

@@ -9,7 +9,7 @@ AS_USERS_HAVE_IT = {"XLA_FLAGS": "", "JAX_DEFAULT_MATMUL_PRECISION": "default"}
 
 
 @pytest.fixture
-def jobs(weather, reviews, topics, numbers):
+def jobs(weather, reviews, topics, numbers, tagged):
     text = pd.DataFrame({"text": topics[:300]})
     return {
         "forecast": ("forecast", weather[["time", "temp"]], {}),
@@ -17,6 +17,7 @@ def jobs(weather, reviews, topics, numbers):
         "sentiment": ("sentiment", reviews, {}),
         "sentiment with a cell": ("sentiment", reviews, {"model": "gru", "hidden": 8}),
         "word2vec": ("word2vec", text, {"objective": "softmax"}),
+        "tag": ("tag", pd.DataFrame(tagged, columns=["tokens", "tags"]), {"hidden": 8}),
         "lm": ("lm", text, {"hidden": 8}),
         "translate": ("translate", pd.DataFrame(numbers[:99], columns=["en", "fr"]), {"hidden": 8}),
     }
@@ -32,6 +33,7 @@ def jobs(weather, reviews, topics, numbers):
         "word2vec",
         "lm",
         "translate",
+        "tag",
     ],
 )
 def test_a_task_trains_and_reports(jobs, name, launch):

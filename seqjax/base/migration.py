@@ -20,6 +20,8 @@ def record(stored: dict[str, Any]) -> dict[str, Any]:
     settings, hashes = dict(stored["settings"]), dict(stored["hashes"])
     if "tokenizer" in settings:
         settings["tokenizer_version"] = 1
+    if stored["task"] == "sentiment":
+        settings |= {"label_type": "multiclass", "metric": "accuracy"}
     if stored["task"] == "forecast":
         settings |= dict.fromkeys(["opening_times", "padding", "profiles", "combine"], False)
         settings |= {"long_season": 0, "fill": "none"}

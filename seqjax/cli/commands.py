@@ -15,6 +15,7 @@ from seqjax.tasks.task import Task
 from seqjax.tasks.translate.config import SearchConfig, SidesConfig
 
 _CODE = ("model", "task", "optimizer")
+_PIPED = ("sentiment", "translate", "tag")
 _NOT_WRITTEN = (".xls", ".ods", ".parquet", ".pq", ".gz", ".bz2", ".xz", ".zip")
 
 
@@ -43,7 +44,9 @@ class ResumeFlags(OpenFlags):
 class UseFlags(OpenFlags):
     title = "Reading and writing"
 
-    out: str = setting("", "Write the result to this file. A table may go to FILE.xlsx.")
+    out: str = setting(
+        "", "Write the result to this file. A table may go to .xlsx, .json or .jsonl."
+    )
     encoding: str = setting("", "Encoding of the data file, if it is not UTF-8.")
     text: str = setting("", "Text tasks: the column of the texts, if it is not the run's.")
     decimal: str = setting("", "forecast: the decimal mark, point or comma, if that is in doubt.")
@@ -56,18 +59,28 @@ class PredictFlags(SamplingConfig, SearchConfig, UseFlags):
     title = "Matching results to rows"
 
     keep: tuple[str, ...] = setting((), "Columns of the data to carry along, such as id,text.")
+    segmenter: str = setting("", "tag: how to cut texts into tokens, if not as the run does.")
 
 
 class EvaluateFlags(SearchConfig, SidesConfig, UseFlags):
     title = "Scoring"
 
-    label: str = setting("", "sentiment: the column of the labels, if it is not the run's.")
+    label: str = setting("", "sentiment, tag: the column of the labels, if it is not the run's.")
     forecasts: str = setting("", "forecast: also write every forecast to this CSV file.")
     include_seen: bool = setting(False, "Also score rows that the run has learned from.")
 
 
+class DryRunFlags(Settings):
+    title = "Before training"
+
+    dry_run: bool = setting(
+        False, "Print a few examples as the model gets them, and train nothing."
+    )
+
+
 def train(task: Task, parsed: Parsed) -> None:
     parsed.require_only_flags()
+    is_dry = parsed.typed.pop("dry_run", parsed.recipe.pop("dry_run", False))
     if not (parsed.recipe | parsed.typed).get("init_from"):  # Mistakes need not wait for JAX.
         task.config_for(parsed.recipe | parsed.typed).create(parsed.typed, parsed.recipe)
     start_jax(parsed)
@@ -76,7 +89,10 @@ def train(task: Task, parsed: Parsed) -> None:
     config, dropped = start.create_config(task, parsed.typed, parsed.recipe)
     for name, reason in dropped.items():
         note(f"Dropped --{name} of the flag file: it has no effect with {reason}.")
-    _show(start.start(task, config))
+    if is_dry:
+        _deliver("\n\n".join(table.text() for table in start.preview(task, config)) + "\n", "")
+    else:
+        _show(start.start(task, config))
 
 
 def resume(parsed: Parsed) -> None:
@@ -88,14 +104,13 @@ def resume(parsed: Parsed) -> None:
 def predict(parsed: Parsed) -> None:
     flags, _ = PredictFlags.create(parsed.typed, parsed.recipe)
     options, run = _options(parsed, flags, flags.out), _open(parsed, flags)
-    piped = "-" if run.task.name in ("sentiment", "translate") and not sys.stdin.isatty() else None
-    to_excel = flags.out.lower().endswith(".xlsx")
+    piped = "-" if run.task.name in _PIPED and not sys.stdin.isatty() else None
     result = run.predict(flags.data or piped, **options)
     import pandas as pd
 
-    from seqjax.data.tables.writing import to_csv, write_table
+    from seqjax.data.tables.writing import JSON_KINDS, to_csv, write_table
 
-    if to_excel and isinstance(result, str | list):
+    if flags.out.lower().endswith((".xlsx", *JSON_KINDS)) and isinstance(result, str | list):
         result = pd.DataFrame({"text": [result] if isinstance(result, str) else result})
     if isinstance(result, str | list):
         lines = [result] if isinstance(result, str) else result
@@ -140,7 +155,7 @@ def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
         if path.name in ("config.json", "metrics.json") and path.with_name("config.json").exists():
             raise UserError(f"Writing to {path} would replace a run's record. Give another file.")
         if path.suffix.lower() in _NOT_WRITTEN:
-            raise UserError(f"Results are written as text or .xlsx, not {path.suffix}.")
+            raise UserError(f"Results are written as text, JSON or .xlsx, not {path.suffix}.")
     given = {*parsed.typed, *parsed.recipe} - {"data", "out", *_CODE}
     return {name: getattr(flags, name) for name in given}
 

@@ -51,7 +51,7 @@ COMMANDS = {
         "RUN", "Carry on a run that was stopped.", commands.ResumeFlags, commands.resume
     ),
     "vectors": Command(
-        vectors.USAGE, "Use word vectors.", vectors.VectorsFlags, vectors.ask, False
+        vectors.USAGE, "Use word vectors, or a WordNet.", vectors.VectorsFlags, vectors.ask, False
     ),
     "report": Command(
         "RUN... [--out=FOLDER]",
@@ -103,13 +103,13 @@ def _dispatch(name: str, *arguments: str) -> None:
     elif name in TASKS or is_user_code(name):
         task = find_task(name)
         config, train = config_named_in(task, arguments), functools.partial(commands.train, task)
-        _run(name, Command("[flags]", task.summary, config, train), arguments)
+        _run(name, Command("[flags]", task.summary, config, train), arguments, commands.DryRunFlags)
     else:
         raise UserError(f"Start with a command: {listing(summaries)}.{suggestion(name, summaries)}")
 
 
-def _run(name: str, command: Command, arguments: Sequence[str]) -> None:
-    groups = [command.flags, MachineConfig] if command.computes else [command.flags]
+def _run(name: str, command: Command, arguments: Sequence[str], *more: type[Settings]) -> None:
+    groups = [command.flags, *more, MachineConfig] if command.computes else [command.flags]
     if _HELP & set(arguments):
         print(command_help(f"{name} {command.arguments}", command.summary, *groups))
     else:

@@ -1,4 +1,4 @@
-"""`seqjax vectors`: questions to a run's word vectors, or to a file's. It needs no JAX."""
+"""`seqjax vectors`: questions to a run's word vectors, a file's, or a WordNet. It needs no JAX."""
 
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from seqjax.base.settings import setting
 from seqjax.base.terminal import note, printable
 from seqjax.cli.flags import Parsed
 from seqjax.text.config import BenchmarksConfig
+from seqjax.text.wordnet import WordNet, is_wordnet
 
 MOST_PLOTTED = 1000
 # Each question's words, how few and how many it takes, and its flags.
@@ -36,6 +37,9 @@ def ask(parsed: Parsed) -> None:
     flags, _ = VectorsFlags.create(parsed.typed, parsed.recipe)
     question, source, *words = [*parsed.positional, "", ""][: max(len(parsed.positional), 2)]
     _check(question, source, words, flags, parsed)
+    if is_wordnet(source):
+        _ask_wordnet(question, source, words, flags)
+        return
     from seqjax.text.vector_space import VectorSpace
 
     space = VectorSpace.load(source)
@@ -54,6 +58,23 @@ def ask(parsed: Parsed) -> None:
         note(f"Wrote {out}")
     if unknown := [token for text in words for token in space.unknown(text)]:
         note(f"Left out, for want of a vector: {listing(unknown)}.")
+
+
+def _ask_wordnet(question: str, source: str, words: list[str], flags: VectorsFlags) -> None:
+    if question not in ("neighbors", "similarity", "evaluate") or flags.analogies:
+        raise UserError("A WordNet answers neighbors, similarity, and evaluate with --word_pairs.")
+    wordnet = WordNet(source)
+    if question == "similarity":
+        print(f"{wordnet.similarity(*words):.4f}")
+    elif question == "neighbors":
+        for word, relation in wordnet.neighbors(words[0], flags.count):
+            print(f"{printable(word)}\t{relation}")
+    else:
+        from seqjax.text.benchmarks import Benchmarks
+
+        print(
+            to_json(Benchmarks.read(flags).pair_scores(wordnet.senses, wordnet.similarity)), end=""
+        )
 
 
 def _check(

@@ -79,10 +79,15 @@ def read_rows(
     remembered: Sequence[str] = (),
     by_size: bool = True,
     keep: Sequence[str] = (),
-) -> tuple[list[str], pd.DataFrame]:
-    """The texts, and the columns to `keep`. Empty lines stay, so that results line up."""
+    lists: bool = False,
+) -> tuple[list[Any], pd.DataFrame]:
+    """The texts, and the columns to `keep`. Empty lines stay, so that results line up.
+
+    With `lists`, a text that is given as a list of its tokens stays one.
+    """
     if not isinstance(data, str | Path | pd.DataFrame | Mapping):
-        return _listed([_as_text(item) for item in data], keep)
+        is_kept: Any = list | np.ndarray if lists else ()
+        return _listed([x if isinstance(x, is_kept) else _as_text(x) for x in data], keep)
     if in_memory := not isinstance(data, str | Path):
         data = as_frame(data)
     elif (data := locate(str(data), folders=True)).is_dir():
@@ -99,7 +104,13 @@ def read_rows(
         table = dataclasses.replace(table, frame=every)
     elif skipped := rows[-1] - rows[0] + 1 - len(rows):
         note(f"Note: skipped {count(skipped, 'empty row')}. --keep carries an id column along.")
-    return column_texts(table, columns), table.frame[list(table.find_all(keep, "keep"))]
+    texts: list[Any] = column_texts(table, columns)
+    if lists and len(columns) == 1:
+        texts = [
+            own or text
+            for own, text in zip(table.lists(columns[0], lambda _: []), texts, strict=True)
+        ]
+    return texts, table.frame[list(table.find_all(keep, "keep"))]
 
 
 def _listed(

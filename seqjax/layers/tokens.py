@@ -21,8 +21,11 @@ class Embedding(nnx.Module):
         self.table = nnx.Param(table)
 
     def __call__(self, ids: Int[Array, "batch time"]) -> Lookup:
+        return Lookup(self.scaled(), ids)
+
+    def scaled(self) -> Float[Array, "row width"]:
         table = jnp.asarray(self.table[...])
-        return Lookup(table * table.shape[1] ** 0.5, ids)
+        return table * table.shape[1] ** 0.5
 
 
 class Scorer(nnx.Module):

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 
 from seqjax.base.terminal import printable
 
@@ -70,6 +70,7 @@ class Heatmap:
     values: Any
     rows: Sequence[str]
     columns: Sequence[str]
+    title: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,7 +84,10 @@ class Figure:
 _ROOM: dict[type, tuple[float, dict[str, Any]]] = {
     Chart: (3.2, {"left": 0.08, "bottom": 0.5, "wspace": 0.22, "hspace": 0.36}),
     Labels: (7.5, {"left": 0.015, "bottom": 0.1}),
-    Heatmap: (4.4, {"left": 0.11, "bottom": 1.0, "wspace": 0.3, "hspace": 0.4}),
+    Heatmap: (
+        4.8,
+        {"left": 0.11, "right": 0.96, "bottom": 0.9, "top": 0.5, "wspace": 0.36, "hspace": 0.45},
+    ),
 }
 
 
@@ -107,8 +111,9 @@ def svg(charts: Sequence[Chart | Labels | Heatmap]) -> str:
         row, margins = _ROOM[type(charts[0])]
         width, height, beside = 10.0, row * rows, columns == 1 and isinstance(charts[0], Chart)
         figure = matplotlib.figure.Figure(figsize=(width, height))
-        margins = margins | {"bottom": margins["bottom"] / height, "top": 1 - 0.3 / height}
-        grid = figure.add_gridspec(rows, columns, right=0.68 if beside else 0.985, **margins)
+        margins = {"right": 0.68 if beside else 0.985, "top": 0.3} | margins
+        margins |= {"bottom": margins["bottom"] / height, "top": 1 - margins["top"] / height}
+        grid = figure.add_gridspec(rows, columns, **margins)
         for index, chart in enumerate(charts):
             axes = figure.add_subplot(grid[index])
             if isinstance(chart, Chart):
@@ -151,10 +156,15 @@ def _label(axes: Any, chart: Labels) -> None:
 
 
 def _shade(axes: Any, chart: Heatmap) -> None:
-    axes.pcolormesh(chart.values, cmap="Blues", vmin=0, vmax=1)
-    for axis, names in ((axes.xaxis, chart.columns), (axes.yaxis, chart.rows)):
-        axis.set_ticks([i + 0.5 for i in range(len(names))], map(printable, names), fontsize=8)
-    axes.tick_params("x", labelrotation=90)
+    mesh = axes.pcolormesh(chart.values, cmap="Blues", vmin=0, vmax=1)
+    scale = axes.figure.colorbar(mesh, ticks=[0, 0.5, 1], fraction=0.04, pad=0.02)
+    scale.solids.set_rasterized(False)
+    # Slanted, since marks above and below Thai letters are hard to read on their side.
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    for axis, names, how in ((axes.xaxis, chart.columns, slanted), (axes.yaxis, chart.rows, {})):
+        axis.set_ticks([i + 0.5 for i in range(len(names))], map(printable, names), **how)
+    lines = chop_cells(printable(chart.title), 56)
+    axes.set_title("\n".join(lines[:2]) + ("…" if lines[2:] else ""), fontsize=9, loc="left")
     axes.invert_yaxis()
     axes.grid(False)
 

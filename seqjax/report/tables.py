@@ -100,5 +100,9 @@ def number(value: float | None, decimals: int | None = None) -> str:
     return f"{value:,.{decimals}f}" if decimals < 8 and abs(value) < 1e12 else f"{value:.3e}"
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
 def _one_line(text: str) -> str:
     return printable(text).replace("\n", " ")

@@ -104,7 +104,8 @@ class Run:
         if data is None:
             return predictor.predict(None, **options)
         # A translator's longest column may well be the translation.
-        texts, kept = read_rows(data, *reading, by_size=self.task.name != "translate", keep=keep)
+        read = getattr(predictor, "read_rows", read_rows)
+        texts, kept = read(data, *reading, by_size=self.task.name != "translate", keep=keep)
         result = predictor.predict(texts, **options)
         result = _beside(kept, result) if keep else result
         if isinstance(result, pd.DataFrame) and isinstance(data, pd.Series | pd.DataFrame):

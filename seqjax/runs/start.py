@@ -1,9 +1,10 @@
 """From settings to a finished run, for any task."""
 
+import dataclasses
 import os
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from seqjax.report import example_scores, plots
 from seqjax.report.outcome import Outcome
 from seqjax.report.page import write_page
 from seqjax.report.run import learning_curves, read_history, score_table
+from seqjax.report.tables import ResultTable
 from seqjax.runs import folder, remote
 from seqjax.runs.run import Run
 from seqjax.runs.sizing import prepare_sized
@@ -34,6 +36,7 @@ from seqjax.training import devices, hosts
 from seqjax.training.config import RunConfig
 
 IN_MEMORY = "<in memory>"
+_EXAMPLES, _ROWS = 3, 16
 # Users may edit results, and checkpoints have checksums of their own.
 _UNCHECKED = (
     *("forecast.csv", "series_scores.csv", "samples.txt", "translations.txt", "references.txt"),
@@ -57,18 +60,21 @@ def create_config(
     if not values.get("init_from"):
         return config.create(typed, recipe)
     run = Run(values["init_from"])
-    if run.task.name != task.name and (task.name in TASKS or run.task.name in TASKS):
+    taken = task.architecture
+    if run.task.name == "lm" and task.from_lm is not None:
+        if run.config.model not in BUILT_IN:
+            raise UserError(
+                f"--init_from needs a language model of a built-in cell, not {run.config.model}."
+            )
+        taken = task.from_lm
+    elif run.task.name != task.name and (task.name in TASKS or run.task.name in TASKS):
         raise UserError(f"--init_from is a run of {run.task.name}, not of {task.name}.")
     if "model" in run.own_code and "model" not in values:
         raise UserError(
             f"--init_from uses your own code. Name it again: --model={run.config.model}"
         )
-    stored = {
-        n: v
-        for n, v in vars(run.config).items()
-        if n in task.architecture and n not in run.own_code
-    }
-    if values.get("parameters"):
+    stored = {n: v for n, v in vars(run.config).items() if n in taken and n not in run.own_code}
+    if values.get("parameters") and "hidden" in taken:
         raise UserError("--init_from sets the size. Leave out --parameters.")
     made, dropped = config.create(typed, stored | dict(recipe))
     for name in (n for n in stored if n not in dropped and getattr(made, n) != stored[n]):
@@ -141,6 +147,20 @@ def checked(
     """`given` stands in for the config's inputs. The source is freed before training."""
     config = config.replaced(names_of(given))
     return hosts.raise_on_all_hosts(lambda: prepare(task, config, read(task, config, given)))
+
+
+def preview(task: Task, config: RunConfig) -> Iterator[ResultTable]:
+    """Makes every check, and shows a few training examples."""
+    problem = checked(task, config, {})[0]
+    for line in problem.notes:
+        note(line)
+    for table in task.code.preview(problem, _EXAMPLES):
+        if (hidden := len(table.rows) - _ROWS) > 1:
+            gap = [f"({hidden:,} more)", *[""] * len(table.header[1:])]
+            table = dataclasses.replace(
+                table, rows=[*table.rows[: _ROWS // 2], gap, *table.rows[-_ROWS // 2 :]]
+            )
+        yield table
 
 
 def start(task: Task, config: RunConfig, given: Mapping[str, Any] | None = None) -> Run:

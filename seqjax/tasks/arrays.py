@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,13 +21,14 @@ from seqjax.data.config import PARTS
 from seqjax.layers.config import NetworkConfig
 from seqjax.report.example_scores import OWN, of_groups
 from seqjax.report.outcome import HELD_OUT, Outcome
+from seqjax.report.tables import ResultTable
 from seqjax.tasks.task import Problem, Task
 from seqjax.training import batches, checkpoints
 from seqjax.training.config import OptimizerConfig, RunConfig
 from seqjax.training.inference import Inference
 from seqjax.training.loop import start_from_run, train_model
 from seqjax.training.step import LossFn
-from seqjax.training.weights import Weights, count_parameters
+from seqjax.training.weights import Weights, by_name, count_parameters
 
 _BATCH_SIZE, _STEPS = 64, 2000
 
@@ -112,6 +113,19 @@ class _ArrayTask:
 
     def make_model(self, problem: _Arrays) -> nnx.Module:
         return self.model(problem.config, nnx.Rngs(problem.config.seed))
+
+    def preview(self, problem: _Arrays, count: int) -> Iterator[ResultTable]:
+        arrays = by_name(dict(zip(["inputs", "targets"], problem.splits["train"], strict=True)))
+        for example in zip(*(array[:count] for array in arrays.values()), strict=True):
+            rows = [
+                [
+                    name,
+                    str(np.shape(a)),
+                    " ".join(np.array2string(np.asarray(a), precision=3, threshold=30).split()),
+                ]
+                for name, a in zip(arrays, example, strict=True)
+            ]
+            yield ResultTable(["array", "shape", "values"], rows)
 
     def train(self, problem: _Arrays, folder: Path) -> Outcome:
         config, splits = problem.config, problem.splits

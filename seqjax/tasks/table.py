@@ -7,6 +7,7 @@ from seqjax.base.errors import UserError, listing, suggestion
 from seqjax.tasks.forecast.config import ForecastConfig, OptionsConfig, TransformsConfig
 from seqjax.tasks.lm.config import LmConfig, SamplingConfig
 from seqjax.tasks.sentiment.config import BagConfig, SentimentConfig
+from seqjax.tasks.tag.config import TagConfig
 from seqjax.tasks.task import Task
 from seqjax.tasks.translate.config import SearchConfig, TranslateConfig
 from seqjax.tasks.word2vec.config import Word2VecConfig
@@ -50,9 +51,10 @@ TASKS = {
         config=SentimentConfig,
         source="seqjax.tasks.sentiment.task",
         architecture=(*_NETWORK, "pooling", *BagConfig.names(), *TextConfig.names()),
+        from_lm=(*_NETWORK, *TextConfig.names()),
         inputs=("data", "valid_data", "test_data", "vectors"),
         reading=("encoding", "text", "label"),
-        shown=("accuracy", "macro_f1"),
+        shown=("accuracy", "micro_f1", "macro_f1"),
         options=("encoding", "keep", "text", "label", "include_seen"),
     ),
     "word2vec": Task(
@@ -98,6 +100,18 @@ TASKS = {
             *SearchConfig.names(),
         ),
         results=("translations.txt",),
+    ),
+    "tag": Task(
+        name="tag",
+        summary="Label every token, with its part of speech or named entity.",
+        config=TagConfig,
+        source="seqjax.tasks.tag.task",
+        architecture=(*_NETWORK, "filters"),
+        from_lm=(),
+        inputs=("data", "valid_data", "test_data", "vectors"),
+        reading=("encoding", "text", "label"),
+        shown=("precision", "recall", "accuracy", "unseen_accuracy"),
+        options=("encoding", "keep", "text", "label", "segmenter", "include_seen"),
     ),
 }
 

@@ -34,6 +34,7 @@ class Task:
     #   read(config, **inputs) -> source
     #   prepare(config, source) -> a Problem
     #   make_model(problem) -> its nnx.Module, if it has one that --model can name
+    #   preview(problem, count) -> tables of some training examples, for --dry_run
     #   train(problem, folder) -> a report.outcome.Outcome
     #   Predictor(config, folder), with `predict` and `evaluate`
     #   FILES, the names that it writes in a run folder
@@ -52,6 +53,8 @@ class Task:
         "bidirectional",
         *CellConfig.names(),
     )
+    # Those that it takes from a run of lm, if it can start from one.
+    from_lm: tuple[str, ...] | None = None
     # Defaults in an ablation, which leaves out what only using a model needs.
     for_ablations: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
     # The test scores that a run's table shows, if not all.

@@ -68,6 +68,14 @@ class Benchmarks:
         self.require_coverage(vectors.words)
         return self.by_part(self.outcomes(vectors))["test"]
 
+    def pair_scores(self, knows: Callable[[str], Any], similarity: Callable) -> dict[str, Any]:
+        """As `scores`, for any other measure of two words."""
+        rated = zip(self.pairs, self.similarities, strict=True)
+        found = [(similarity(*pair), rating) for pair, rating in rated if all(map(knows, pair))]
+        if len(found) < 6:
+            raise UserError(f"Only {len(found)} lines of --word_pairs have all their words known.")
+        return self.by_part({"word_pairs": np.random.default_rng(0).permutation(found)})["test"]
+
     def outcomes(self, vectors: Vectors) -> dict[str, np.ndarray]:
         """For each file, a row for each question that is covered, in a fixed random order."""
         found = {}

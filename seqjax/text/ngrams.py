@@ -101,17 +101,19 @@ class Ngrams:
             np.min_scalar_type(counts.max(initial=0))
         )
 
+    def ids_of(self, column: int) -> list[int]:
+        """The tokens of an n-gram."""
+        ids, length = list[int](), 0
+        while column >= len(self.keys[length]):
+            column, length = column - len(self.keys[length]), length + 1
+        for keys in self.keys[length::-1]:
+            column, last = divmod(int(keys[column]), 1 << _SHIFT)
+            ids.insert(0, last)
+        return ids
+
     def spelled(self, tokens: Sequence[str], between: str = " ") -> list[str]:
         """The name of each column."""
-        names: list[str] = []
-        before = [""]
-        for length, keys in enumerate(self.keys):
-            pairs = zip(*np.divmod(keys, 1 << _SHIFT), strict=True)
-            before = [
-                before[prefix] + between * (length > 0) + tokens[last] for prefix, last in pairs
-            ]
-            names += before
-        return names
+        return [between.join(tokens[id] for id in self.ids_of(c)) for c in range(len(self))]
 
 
 def one_hot(ids: Int[np.ndarray, " token"], size: int) -> sparse.csr_array:

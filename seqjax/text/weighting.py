@@ -8,7 +8,10 @@ from seqjax.text.ngrams import Counts
 
 
 def fit_weights(
-    kind: str, counts: Counts, rows: Int[np.ndarray, " text"], labels: Int[np.ndarray, " text"]
+    kind: str,
+    counts: Counts,
+    rows: Int[np.ndarray, " text"],
+    labels: Int[np.ndarray, "text *class"],
 ) -> Float[np.ndarray, " feature"]:
     """`rows` are the training texts, and `labels` are theirs."""
     if kind in ("tfidf", "log_tfidf"):
@@ -37,8 +40,8 @@ def _log_count_ratios(counts: Counts, rows: np.ndarray, labels: np.ndarray) -> n
     With two classes this is |r| of Wang and Manning 2012.
     """
     everywhere, furthest = counts.texts_with(rows), np.zeros(counts.columns)
-    for label in np.unique(labels):
-        inside = counts.texts_with(rows[labels == label])
+    for members in labels.T > 0 if labels.ndim > 1 else (labels == c for c in np.unique(labels)):
+        inside = counts.texts_with(rows[members])
         p, q = inside + 1, everywhere - inside + 1
         furthest = np.maximum(furthest, abs(np.log(p / p.sum() / (q / q.sum()))))
     return furthest.astype(np.float32)

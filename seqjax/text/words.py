@@ -49,6 +49,10 @@ def words(text: str, punctuation: bool, version: int, verbatim: bool) -> list[st
     return [word for run in pattern.findall(text) for word in _segmented(run, version)]
 
 
+def is_unspaced(word: str) -> bool:
+    return bool(_IS_THAI.match(word) or _IS_CJK.match(word))
+
+
 def trimmed(chunks: pa.Array) -> pa.Array:
     """Without the punctuation around them that `words` would drop, so that fewer are distinct."""
     is_plain = pc.match_substring_regex(chunks, r"^[^:;=^_\x80-\x{10ffff}]*$")

@@ -204,6 +204,3 @@ def test_rows_and_columns_in_memory(data):
 def test_fasttexts_lines():
     Path("a.txt").write_text("__label__pos a film, so good\n__label__neg , dull\n")
     assert pairs("a.txt") == [("a film, so good", "pos"), ("dull", "neg")]
-    Path("a.txt").write_text("__label__a __label__b text\n")
-    with pytest.raises(UserError, match="line 1, has several labels"):
-        pairs("a.txt")

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from scipy import sparse, stats
 from sklearn import linear_model, metrics
 
 import seqjax
-from seqjax.tasks.sentiment import baselines, scores, sequence_model
+from seqjax.tasks.sentiment import baselines, decision, scores, sequence_model
 from seqjax.tasks.sentiment.config import SentimentConfig
 from seqjax.training import checkpoints
 
@@ -101,6 +102,11 @@ def test_from_the_shell_text_stays_text(cli, reviews):
     )
 
 
+def test_the_report_has_each_classs_strongest_features(reviews):
+    page = (seqjax.train("sentiment", data=reviews, char_ngrams=0).path / "report.html").read_text()
+    assert re.search("<td>good</td><td>(great · lovely|lovely · great) ·", page)
+
+
 def test_an_ablation_ranks_the_higher_accuracy_first(reviews):
     vary = {"model": ["majority", "linear"]}
     results = seqjax.ablate("sentiment", data=reviews, vary=vary, seeds=2, workers=1)
@@ -111,7 +117,7 @@ def test_an_ablation_ranks_the_higher_accuracy_first(reviews):
 def test_scores_match_other_libraries():
     rng = np.random.default_rng(0)
     labels, logits = rng.integers(4, size=200), rng.normal(size=(200, 3))
-    found, answers = scores.score(logits, labels), logits.argmax(1)
+    found = scores.score(logits, answers := logits.argmax(1), labels)
     assert found["macro_f1"] == pytest.approx(metrics.f1_score(labels, answers, average="macro"))
     interval = stats.binomtest((answers == labels).sum(), 200).proportion_ci(method="wilson")
     assert found["accuracy_interval"] == pytest.approx(list(interval))
@@ -121,7 +127,7 @@ def test_calibration_undoes_overconfidence():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(5000, 3))
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
-    assert scores.temperature(4 * logits, labels) == pytest.approx(4, rel=0.1)
+    assert decision.temperature(4 * logits, labels) == pytest.approx(4, rel=0.1)
 
 
 def test_the_linear_baseline_is_scikit_learns():

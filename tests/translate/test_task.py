@@ -9,6 +9,7 @@ import sacrebleu
 import seqjax
 from seqjax.tasks.translate.config import TranslateConfig
 from seqjax.tasks.translate.model import Batch, Translator
+from seqjax.tasks.translate.translating import legible
 from seqjax.training.weights import merge, split
 
 SMALL = {"tokenizer": "words", "embedding": 16, "hidden": 24, "dropout": 0, "beam": 2}
@@ -78,3 +79,7 @@ def test_without_teacher_forcing_the_decoder_does_not_read_the_reference():
         return abs(a - b - c + d)
 
     assert coupling(params, rates, 1.0) < 1e-5 < 1e-3 < coupling(params, rates, 0.0)
+
+
+def test_an_attention_maps_labels_keep_thai_vowels_with_their_letters():
+    assert legible(["▁ก", "ิน", "▁", "เ", "ธอ", "▁the"]) == (["กิน", "เธอ", "the"], [0, 2, 5])

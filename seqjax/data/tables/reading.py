@@ -108,9 +108,8 @@ def is_fasttext(head: str) -> bool:
 
 def _read_fasttext(path: Path, encoding: str) -> pd.DataFrame:
     lines = pd.Series(lines_of(read_text(path, encoding)))
-    for row in lines.index[lines.str.count("__label__") > 1][:1]:
-        raise UserError(f"{path.name}, line {row + 1}, has several labels. Give each text one.")
-    labels, texts = lines.str.extract(FASTTEXT_LABEL)[0], lines.replace(FASTTEXT_LABEL, "")
+    labels, texts = lines.str.findall(FASTTEXT_LABEL), lines.replace(FASTTEXT_LABEL, "")
+    labels = labels.where(labels.map(bool)) if labels.map(len).max() > 1 else labels.str[0]
     return _numbered(pd.DataFrame({"text": texts, "label": labels}), 1)
 
 

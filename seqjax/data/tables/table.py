@@ -1,9 +1,11 @@
 """A table that has been read: its columns by name, as numbers or as text."""
 
+import ast
 import dataclasses
+import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,9 @@ from seqjax.base.errors import UserError, listing, suggestion
 from seqjax.base.terminal import count
 from seqjax.data.tables import numbers
 
+# A list as JSON, Python or NumPy writes it.
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++""")
+_SPELLED_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})[,\s]*+)*+\]")
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
@@ -46,6 +51,8 @@ class Table:
     notes: tuple[str, ...] = ()
     # The sizes of the numbers that a run has learned from. They settle a doubt about the mark.
     usual_sizes: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    # The columns whose cells were lists, as they were. The frame has them spelled out.
+    listed: Mapping[str, pd.Series] = dataclasses.field(default_factory=dict)
     # What columns of text have turned out to be.
     _numeric: dict[str, bool] = dataclasses.field(default_factory=dict, init=False)
     _parsed: dict[str, tuple] = dataclasses.field(default_factory=dict, init=False)
@@ -99,6 +106,11 @@ class Table:
         texts = pd.Index(values.astype(str)).str.strip().str.normalize("NFC")
         merged, distinct = pd.factorize(texts.where(texts != ""))
         return np.append(merged, -1)[codes], distinct
+
+    def lists(self, column: str, cut: Callable[[str], list[str]]) -> list[list[str]]:
+        """Each cell as a list: one that it is, one that it spells, or what `cut` makes of it."""
+        cells = self.listed.get(column, self.frame[column]).reindex(self.frame.index)
+        return [_as_list(cell, cut) for cell in cells.tolist()]
 
     def is_numeric(self, column: str) -> bool:
         kind = self.frame[column].dtype.kind
@@ -157,6 +169,22 @@ class Table:
 
     def _cell(self, column: str, codes: np.ndarray, code: int | np.integer) -> str:
         return f"{self.name}, row {self.row_number(np.argmax(codes == code))}, column {column}"
+
+
+def _as_list(cell: object, cut: Callable[[str], list[str]]) -> list[str]:
+    if isinstance(cell, list | tuple | np.ndarray):
+        return [str(item) for item in cell]
+    text = "" if pd.isna(cell) else str(cell).strip()
+    if not _SPELLED_LIST.fullmatch(text):
+        return cut(text)
+    try:
+        items = [
+            (json.loads if item[0] == '"' else ast.literal_eval)(item)
+            for item in _ITEM.findall(text)
+        ]
+    except ValueError, SyntaxError:
+        return cut(text)
+    return [str(item) for item in items]
 
 
 def _are_codes(cells: pd.Series) -> bool:

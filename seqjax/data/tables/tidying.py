@@ -11,6 +11,7 @@ from seqjax.data.tables import numbers
 from seqjax.data.tables.table import Table
 
 _LAST_ROWS = 50
+_NESTED = list | tuple | dict | np.ndarray
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|average|mean|รวม\S*|合计|总计):?")
 
 
@@ -28,8 +29,10 @@ def tidied(table: Table, prose: bool) -> Table:
     ]
     frame = frame.set_axis(names, axis=1)
     texts = [name for name in names if frame[name].dtype.kind == "O"]
+    listed = {}
     for name in (name for name in texts if frame[name].dtype == object):
-        if any(isinstance(cell, list | dict | np.ndarray) for cell in frame[name].dropna()[:100]):
+        if any(isinstance(cell, _NESTED) for cell in frame[name].dropna()[:100]):
+            listed[name] = frame[name]
             frame[name] = frame[name].map(spelled_out, na_action="ignore")
     empty = np.ones(len(frame), bool)
     for name in set(names) - set(texts):
@@ -42,7 +45,7 @@ def tidied(table: Table, prose: bool) -> Table:
     useless[empty] = (cells.fillna("") == "").all(axis=1) | is_header
     if useless.all():
         raise UserError(f"{table.name} has no rows of data.")
-    table = dataclasses.replace(table, frame=frame)
+    table = dataclasses.replace(table, frame=frame, listed=listed)
     if len(names) == 1:  # A lone empty cell is an empty text, or a value that is missing.
         filled = np.flatnonzero(~useless)
         useless[0 if prose else filled[0] : filled[-1]] = False
@@ -51,7 +54,7 @@ def tidied(table: Table, prose: bool) -> Table:
 
 def spelled_out(cell: object) -> str:
     """A list is taken for the words of a text."""
-    return " ".join(map(str, cell)) if isinstance(cell, list | np.ndarray) else str(cell)
+    return " ".join(map(str, cell)) if isinstance(cell, list | tuple | np.ndarray) else str(cell)
 
 
 def _without_footer(table: Table, texts: list[str]) -> Table:

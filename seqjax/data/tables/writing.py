@@ -5,6 +5,7 @@ writer would put quotes around every text.
 """
 
 import io
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,16 +19,29 @@ from seqjax.base.errors import UserError
 from seqjax.base.files import replacing
 from seqjax.data.blocks import in_blocks
 
+JSON_KINDS = (".json", ".jsonl", ".ndjson")
 _FORMULA = re.compile(r"[=+\-@\t\r](?![\d.]*$)")
 _NEEDS_QUOTES = re.compile('[,"\n\r]')
 _DIGITS, _CELLS_A_BLOCK = 10, 1 << 20
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
-    """As an Excel workbook for a name in .xlsx, and otherwise as CSV."""
-    content = [_workbook(frame)] if path.suffix.lower() == ".xlsx" else _blocks(frame)
+    """As the name's ending says, and otherwise as CSV."""
+    kind, content = path.suffix.lower(), _blocks(frame)
+    if kind == ".xlsx":
+        content = iter([_workbook(_flat(frame))])
+    elif kind in JSON_KINDS:
+        how: dict = {"lines": kind != ".json", "force_ascii": False, "date_format": "iso"}
+        content = iter([frame.to_json(orient="records", **how).encode()])
     with replacing(path) as scratch, scratch.open("wb") as file:
         file.writelines(content)
+
+
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
+    """With lists as JSON."""
+    spell = json.JSONEncoder(ensure_ascii=False).encode
+    nested = [n for n, cells in frame.head(1).items() if any(isinstance(c, list) for c in cells)]
+    return frame.assign(**{name: frame[name].map(spell) for name in nested})
 
 
 def _workbook(frame: pd.DataFrame) -> bytes:
@@ -51,7 +65,9 @@ def _blocks(frame: pd.DataFrame) -> Iterator[bytes]:
     comma, newline, nothing = (pa.scalar(text, pa.large_string()) for text in (",", "\n", ""))
 
     # Texts and times are spelled whole: a block of midnights would lose its time of day.
-    columns = [cells if cells.dtype.kind == "f" else _texts(cells) for _, cells in frame.items()]
+    columns = [
+        cells if cells.dtype.kind == "f" else _texts(cells) for _, cells in _flat(frame).items()
+    ]
 
     def lines(rows: slice) -> bytes:
         cells = (c[rows] if isinstance(c, pa.Array) else _numbers(c.iloc[rows]) for c in columns)

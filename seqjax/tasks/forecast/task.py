@@ -25,6 +25,7 @@ from seqjax.tasks.forecast.config import (
 )
 from seqjax.tasks.forecast.data import fitted
 from seqjax.tasks.forecast.data.dataset import Dataset
+from seqjax.tasks.forecast.data.preview import preview
 from seqjax.tasks.forecast.data.problem import Problem, prepare, read
 from seqjax.tasks.forecast.networks.model import Model
 from seqjax.tasks.forecast.predictor import Predictor
@@ -37,7 +38,7 @@ from seqjax.tasks.forecast.scoring.outputs import future_table
 from seqjax.tasks.forecast.scoring.scores import score, seasonal_errors
 from seqjax.training.checkpoints import Progress
 
-__all__ = ["FILES", "Predictor", "make_model", "prepare", "read", "train"]
+__all__ = ["FILES", "Predictor", "make_model", "prepare", "preview", "read", "train"]
 
 FILES = (
     *fitted.FILES,

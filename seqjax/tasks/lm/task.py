@@ -1,6 +1,8 @@
 """A language model's run from start to end: training, scores, samples."""
 
 import hashlib
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from seqjax.report.outcome import HELD_OUT, Outcome
 from seqjax.report.tables import ResultTable
 from seqjax.tasks.lm.baseline import KneserNey
 from seqjax.tasks.lm.config import SamplingConfig
-from seqjax.tasks.lm.data import Problem, batches_of, prepare, read
+from seqjax.tasks.lm.data import Problem, batches_of, chunk_starts, prepare, read
 from seqjax.tasks.lm.model import LanguageModel, row_losses, row_starts, scores_from, scores_of
 from seqjax.tasks.lm.overlap import fingerprints
 from seqjax.tasks.lm.predictor import Predictor, continuations
@@ -24,7 +26,7 @@ from seqjax.training.inference import Inference
 from seqjax.training.loop import start_from_run, train_model
 from seqjax.training.weights import count_parameters
 
-__all__ = ["FILES", "Predictor", "make_model", "prepare", "read", "train"]
+__all__ = ["FILES", "Predictor", "make_model", "prepare", "preview", "read", "train"]
 
 FILES = (*codecs.FILES, IN_A_RUN, SEEN, "samples.txt")
 _VALIDATION_TOKENS = 100_000
@@ -77,6 +79,16 @@ def train(problem: Problem, folder: Path) -> Outcome:
         progress=end.progress,
         shown=[_samples(inference, codec, folder)],
     )
+
+
+def preview(problem: Problem, count: int) -> Iterator[ResultTable]:
+    stream, tokens = problem.streams["train"], problem.codec.vocabulary.tokens
+    for start in chunk_starts(len(stream), problem.config, 0)[0, :count]:
+        ids = stream.take(start + np.arange(problem.config.max_length + 1), mode="wrap")
+        rows = [
+            [repr(tokens[a]), str(a), repr(tokens[b]), str(b)] for a, b in itertools.pairwise(ids)
+        ]
+        yield ResultTable(["input", "id", "target", "id"], rows, repr(problem.codec.decode(ids)))
 
 
 def _samples(inference: Inference, codec: codecs.Codec, folder: Path) -> ResultTable:

@@ -17,7 +17,7 @@ from seqjax.layers.linear import drawn, linear
 from seqjax.scan.inputs import Lookup
 from seqjax.tasks.sentiment.config import SentimentConfig
 from seqjax.tasks.sentiment.features import Bags, Features
-from seqjax.tasks.sentiment.scores import summed_loss
+from seqjax.tasks.sentiment.loss import summed_loss, with_padding
 from seqjax.training import devices
 from seqjax.training.batches import Batches, Bucket, bucketed
 from seqjax.training.inference import Inference
@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     """The entries of a device's texts lie end to end, so that short texts need no padding."""
 
     # -1 for padding.
-    labels: Int[Any, " batch"]
+    labels: Int[Any, "batch *class"]
     ids: Int[Any, "device entry"]
     values: Float[Any, "device entry"]
     texts: Int[Any, "device entry"]
@@ -48,7 +48,7 @@ class BagModel(nnx.Module):
         self.table, self.bias = nnx.Param(table), nnx.Param(np.zeros(width, np.float32))
         self.head = linear(width, classes, rngs) if config.hidden else None
         self.word_dropout = Dropout(config.word_dropout, rngs)
-        self.dropout = Dropout(config.dropout, rngs)
+        self.dropout, self.label_type = Dropout(config.dropout, rngs), config.label_type
 
     def __call__(self, sums: Float[Array, "batch width"]) -> Array:
         sums += self.bias[...][None]
@@ -61,7 +61,9 @@ class BagModel(nnx.Module):
         entries = (values[..., None] * Lookup(self.table[...], ids).rows())[0]
         sums = jnp.zeros((len(batch.labels), entries.shape[1]))
         return summed_loss(
-            self(sums.at[texts].add(entries, mode="promise_in_bounds")), batch.labels
+            self(sums.at[texts].add(entries, mode="promise_in_bounds")),
+            batch.labels,
+            self.label_type,
         )
 
     def classifier(self, weights: Weights, bags: Bags) -> Callable[[Features], np.ndarray]:
@@ -99,4 +101,4 @@ def _bucket(
     list(in_blocks(fill, sizes.sum(1), _ENTRIES_A_BLOCK))
     ids, values, texts = (a.reshape(len(examples), devices.mesh().size, -1) for a in arrays)
     used = buckets.rows_in_use(ids, len(features.bags)) if config.sparse_updates else None
-    return Bucket(Batch(np.where(real, labels[examples], -1), ids, values, texts), used)
+    return Bucket(Batch(with_padding(labels[examples], real), ids, values, texts), used)

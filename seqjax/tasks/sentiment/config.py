@@ -27,7 +27,18 @@ class ColumnsConfig(Settings):
     title = "Columns"
 
     text: tuple[str, ...] = setting((), "The column of the texts, or several to join.")
-    label: str = setting("", "The column of the labels.")
+    label: str = setting("", "The column of the labels, or a column of 0 and 1 for each class.")
+    label_type: str = auto(
+        "One class a text, any number of them, or a rating; by the labels and the column's name.",
+        choices=("multiclass", "multilabel", "ordinal"),
+    )
+    order: tuple[str, ...] = setting((), "Ordered labels that are words, such as bad,fair,good.")
+
+    def unused(self) -> dict[str, str]:
+        is_unordered = self.label_type not in (None, "ordinal")
+        return super().unused() | (
+            {"order": f"--label_type={self.label_type}"} if is_unordered else {}
+        )
 
 
 class BagConfig(Settings):
@@ -112,12 +123,21 @@ class SentimentConfig(
     ColumnsConfig,
     RunConfig,
 ):
-    metrics = {"accuracy": "higher", "macro_f1": "higher", "loss": "lower"}
+    metrics = dict.fromkeys(["accuracy", "macro_f1", "micro_f1"], "higher") | {
+        "mae": "lower",
+        "loss": "lower",
+    }
 
     data: str = setting("", "A table, a folder for each class, imdb, wisesight or tfds:NAME.")
     model: str = setting("bow", f"{', '.join(MODELS)}, or your own as FILE.py:NAME.")
     min_count: int = auto(
         "Leave out what training texts have less often; 2, or 1 with --vectors.", at_least=1
+    )
+
+    epsilon: float = auto(
+        "Guards the optimizer's division; 1e-7, and for a linear bow with character n-grams "
+        "0.25 over the batch size.",
+        above=0,
     )
 
     def check(self) -> None:

@@ -17,12 +17,16 @@ from seqjax.tasks.sentiment import features
 from seqjax.tasks.sentiment.config import BASELINES, SentimentConfig
 from seqjax.tasks.sentiment.corpus import Corpus, make_corpus
 from seqjax.tasks.sentiment.features import Bags, Sequences
+from seqjax.tasks.sentiment.labels import sizes_of
 from seqjax.tasks.sentiment.reading import Labelled, read_held_out, read_parts
 from seqjax.text.embedding import Pretrained, pretrained
 from seqjax.text.vector_files import vector_file
 from seqjax.text.vocabulary import RESERVED
 from seqjax.training.memory import require_memory, require_memory_for_network
 
+_UNEVEN = 4
+_KINDS = {"multiclass": "", "multilabel": ", any number a text", "ordinal": ", in order"}
+_UNORDERED = "These numbers are taken as names. If they are ratings, give --label_type=ordinal."
 _EMBEDDING, _WIDEST_ONE_HOT = 128, 4000
 _MOST_NGRAMS, _MOST_WEIGHTS, _NARROW = 500_000, 6_000_000, 64
 
@@ -52,6 +56,7 @@ def read(
 
 def prepare(config: SentimentConfig, parts: dict[str, Labelled]) -> Problem:
     corpus = make_corpus(parts, config)
+    config = _with_metric(config.filled(label_type=corpus.label_type), corpus)
     if config.model == "bow" and corpus.classes > _NARROW:
         config = config.filled(hidden=_NARROW)  # Fewer weights than a column for each class.
     config = config.with_model_defaults()
@@ -77,6 +82,20 @@ def prepare(config: SentimentConfig, parts: dict[str, Labelled]) -> Problem:
     return dataclasses.replace(problem, config=config)
 
 
+def _with_metric(config: SentimentConfig, corpus: Corpus) -> SentimentConfig:
+    needed = {"mae": "ordinal", "micro_f1": "multilabel"}
+    if needed.get(config.metric or "", config.label_type) != config.label_type:
+        raise UserError(
+            f"--metric={config.metric} needs --label_type={needed[config.metric or '']}."
+        )
+    sizes = sizes_of(corpus.labels_of("train"), corpus.classes)
+    # Accuracy hardly notices a rare class that is never found.
+    usual = "macro_f1" if sizes.max() > _UNEVEN * sizes.min() else "accuracy"
+    return config.filled(
+        metric={kind: name for name, kind in needed.items()}.get(config.label_type, usual)
+    )
+
+
 def _with_bags(problem: Problem) -> Problem:
     config, corpus = problem.config, problem.corpus
     config = config.filled(char_ngrams=features.default_char_ngrams(config, corpus))
@@ -95,6 +114,8 @@ def _with_bags(problem: Problem) -> Problem:
 def _with_sequences(problem: Problem) -> Problem:
     config, corpus, start = problem.config, problem.corpus, None
     stored = Path(config.init_from, "features")
+    # A language model has its tokenizer at the top of its folder.
+    stored = stored if stored.exists() else stored.parent
     sequences = (
         Sequences.load(stored, config) if config.init_from else Sequences.fit(config, corpus)
     )
@@ -130,20 +151,31 @@ def _sized(config: SentimentConfig, examples: int) -> SentimentConfig:
     batch_size = int(np.clip(2 ** round(np.log2(examples / 100)), 16, 256 if is_bag else 64))
     batches = -(-examples // min(config.batch_size or batch_size, examples))
     config = config.filled(epochs=int(np.clip(round((1000 if is_bag else 2000) / batches), 4, 30)))
-    if config.optimizer.startswith("adam"):
-        config = config.filled(learning_rate=0.01 if is_bag and not config.hidden else 0.003)
-    return config.filled(weight_decay=0.01).sized_for(examples, batch_size, 0)
+    if config.optimizer.startswith("adam") and is_bag and not config.hidden:
+        if config.char_ngrams:  # Most are rare, and a small epsilon would move them as far as any.
+            config = config.filled(
+                learning_rate=0.03, epsilon=0.25 / (config.batch_size or batch_size)
+            )
+        config = config.filled(learning_rate=0.01)
+    return config.filled(weight_decay=0.01, epsilon=1e-7).sized_for(examples, batch_size, 0)
 
 
 def _described(corpus: Corpus, found: Labelled) -> list[str]:
-    sizes = np.bincount(corpus.labels[corpus.split["train"]])
+    sizes = sizes_of(corpus.labels_of("train"), corpus.classes)
     classes = listing(f"{name} ({size:,})" for name, size in zip(corpus.names, sizes, strict=False))
     train, valid, test = (len(rows) for rows in corpus.split.values())
     where = f" in {' and '.join(found.text_columns)}, labels in {found.label_column}"
     return [
         f"Texts{where * bool(found.label_column)}: {train:,} to train, {valid:,} to validate, "
         f"{test:,} to test.",
-        f"Classes: {classes}.",
+        f"Classes{_KINDS[corpus.label_type]}: {classes}.",
+        *(
+            [_UNORDERED]
+            if corpus.label_type == "multiclass"
+            and len(sizes) > 2
+            and all(map(str.isdecimal, corpus.names))
+            else []
+        ),
         *[f"Note: {'; '.join(corpus.notes)}."] * bool(corpus.notes),
     ]
 

@@ -1,7 +1,7 @@
 """What a model sees of a text: a bag of n-grams, or a sequence of tokens."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +97,7 @@ class View:
         ngrams = Ngrams.fit(ids[train], longest, most, config.min_count)
         release_memory()
         counts = ngrams.count(ids)
-        weights = fit_weights(config.weighting, counts, train, corpus.labels[train])
+        weights = fit_weights(config.weighting, counts, train, corpus.labels_of("train"))
         return cls(sequences, ngrams, weights), counts
 
 
@@ -128,6 +128,18 @@ class Bags:
     def __call__(self, texts: Texts) -> Features:
         counts = [view.ngrams.count(view.sequences(texts)) for view in self.views.values()]
         return Features(self, counts, np.arange(len(texts.texts)))
+
+    def names(self, columns: Iterable[int]) -> Iterator[str]:
+        """N-grams of characters are in quotes, since they may have spaces."""
+        for column in columns:
+            for view in self.views.values():
+                if 0 <= column < len(view.ngrams):
+                    tokens = [
+                        view.sequences.vocabulary.tokens[id] for id in view.ngrams.ids_of(column)
+                    ]
+                    are_characters = view.sequences.tokenizer.kind == "characters"
+                    yield f"“{''.join(tokens)}”" if are_characters else " ".join(tokens)
+                column -= len(view.ngrams)
 
     def knows(self, texts: Texts) -> np.ndarray:
         return next(iter(self.views.values())).sequences.knows(texts)

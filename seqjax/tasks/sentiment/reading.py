@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from seqjax.base.errors import UserError, listing
+from seqjax.base.settings import spell, split_list
 from seqjax.base.terminal import count
 from seqjax.data.config import SPLIT_NAMES, part_named
 from seqjax.data.opening import read_text
@@ -18,8 +19,8 @@ from seqjax.data.tables.table import Table, plain_label, plain_name
 from seqjax.data.texts import column_texts, is_table, text_columns
 from seqjax.tasks.sentiment import catalogue
 from seqjax.tasks.sentiment.config import SentimentConfig
+from seqjax.tasks.sentiment.labels import Label
 
-MOST_CLASSES = 1000
 _LABEL_NAMES = {"label", "sentiment", "category", "class", "target", "polarity", "topic", "y"}
 _LABEL_NAMES |= {"ป้ายกำกับ", "หมวดหมู่", "标签", "类别", "情感"}
 _NO_LABEL = {"", "n/a", "#n/a", "nan", "null", "unsup"}
@@ -28,7 +29,7 @@ _NO_LABEL = {"", "n/a", "#n/a", "nan", "null", "unsup"}
 @dataclasses.dataclass(frozen=True)
 class Labelled:
     texts: list[str]
-    labels: list[str]
+    labels: list[Label]
     # Where they were found, if in a table.
     text_columns: tuple[str, ...] = ()
     label_column: str = ""
@@ -81,19 +82,36 @@ def _read(data: Any, config: SentimentConfig, like: Labelled | None) -> Labelled
     if len(table.columns) < 2:
         raise UserError(f"{table.name} has one column. It needs one of texts and one of labels.")
     texts = text_columns(table, config.text, like.text_columns if like else ())
-    label = _label_column(table, config.label, like.label_column if like else "", texts)
-    codes, names = table.labels(label)
-    labels = np.array([*names, ""], object)[codes].tolist()
+    columns = _label_columns(table, config.label, like.label_column if like else "", texts)
+    labels = _indicated(table, columns) if columns[1:] else _labels(table, columns[0])
+    label = spell(columns) if columns[1:] else columns[0]
     found = Labelled(column_texts(table, texts), labels, tuple(texts), label, table.notes)
     return _complete(found, table.name)
 
 
-def _label_column(table: Table, asked: str, remembered: str, texts: list[str]) -> str:
+def _labels(table: Table, column: str) -> list[Label]:
+    codes, names = table.labels(column)
+    if column in table.listed or any(name.startswith("[") for name in names):
+        # An empty list is a text without classes, and an empty cell one that nobody has labelled.
+        lists, is_given = table.lists(column, lambda text: [text]), table.frame[column].notna()
+        return [tuple(cell) if yes else "" for cell, yes in zip(lists, is_given, strict=True)]
+    return np.array([*names, ""], object)[codes].tolist()
+
+
+def _indicated(table: Table, columns: list[str]) -> list[Label]:
+    """From a column of 0 and 1 for each class. A row with any other number has no label."""
+    marks, names = np.stack([table.numbers(column) for column in columns], 1), np.array(columns)
+    return [tuple(names[row == 1].tolist()) if set(row) <= {0, 1} else "" for row in marks]
+
+
+def _label_columns(table: Table, asked: str, remembered: str, texts: list[str]) -> list[str]:
     others = [column for column in table.columns if column not in texts]
-    if asked and table.find(asked, "label") in texts:
-        raise UserError(f"{asked} cannot be both the text and the label. Give --text too.")
+    if not asked and len(before := split_list(remembered)) > 1:
+        asked = remembered if set(map(plain_name, before)) <= set(map(plain_name, others)) else ""
     if asked:
-        return table.find(asked, "label")
+        if set(found := table.find_all(split_list(asked), "label")) & set(texts):
+            raise UserError(f"{asked} cannot be both the text and the label. Give --text too.")
+        return list(found)
     few = [c for c in others if 1 < table.frame[c].nunique() <= min(len(table.frame) / 2, 100)]
     for candidates in (
         [column for column in others if plain_name(column) == plain_name(remembered)],
@@ -101,11 +119,12 @@ def _label_column(table: Table, asked: str, remembered: str, texts: list[str]) -
         others if len(others) == 1 else few,
     ):
         if len(candidates) == 1:
-            return candidates[0]
+            return candidates
         if candidates:
             break
     raise UserError(
-        f"Say which column of {table.name} holds the labels, with --label. It has "
+        f"Say which column of {table.name} holds the labels, with --label, or name a column of 0 "
+        "and 1 for each class. It has "
         f"{listing(others, 20)}."
     )
 
@@ -123,7 +142,7 @@ def _from_folders(folder: Path, encoding: str) -> Labelled:
 
 def _complete(found: Labelled, name: str) -> Labelled:
     """Without the rows that lack a text or a label."""
-    names = set(found.labels)
+    names = {label for label in found.labels if isinstance(label, str)}
     missing = {label for label in names if plain_label(label) in _NO_LABEL}
     # R writes NA for nothing, but among codes such as EU it is a class.
     missing |= set() if all(re.fullmatch("[A-Z]{2}", n) for n in names - missing) else {"NA"}

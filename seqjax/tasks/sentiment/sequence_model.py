@@ -22,7 +22,7 @@ from seqjax.layers.variables import Frozen
 from seqjax.scan.inputs import Lookup, as_array
 from seqjax.tasks.sentiment.config import SentimentConfig
 from seqjax.tasks.sentiment.features import Sequences
-from seqjax.tasks.sentiment.scores import summed_loss
+from seqjax.tasks.sentiment.loss import summed_loss, with_padding
 from seqjax.text.embedding import SPREAD, Pretrained, expanded
 from seqjax.text.vocabulary import PADDING, UNKNOWN
 from seqjax.training.batches import Batches, Bucket, bucketed
@@ -38,7 +38,7 @@ _WORTH_A_SHAPE = 1_000_000
 
 class Batch(NamedTuple):
     # -1 for padding.
-    labels: Int[Any, " batch"]
+    labels: Int[Any, "batch *class"]
     ids: Int[Any, "batch time"]
 
 
@@ -92,7 +92,7 @@ class SequenceModel(nnx.Module):
         self.head, self.classes = linear(self.encoder.width, classes, rngs), classes
         self.word_dropout = Dropout(config.word_dropout, rngs)
         self.embedding_dropout = Dropout(config.embedding_dropout, rngs)
-        self.dropout = Dropout(config.dropout, rngs)
+        self.dropout, self.label_type = Dropout(config.dropout, rngs), config.label_type
 
     def __call__(self, ids: Int[Array, "batch time"]) -> Float[Array, "batch class"]:
         mask = self.word_dropout.mask(ids.shape)
@@ -111,7 +111,7 @@ class SequenceModel(nnx.Module):
         return Lookup(table * mask, ids) if is_small else Lookup(table, ids).rows() * mask
 
     def loss(self, batch: Batch, key: Array, carry: None) -> tuple:
-        return summed_loss(self(batch.ids), batch.labels)
+        return summed_loss(self(batch.ids), batch.labels, self.label_type)
 
     def classifier(self, weights: Weights, sequences: Sequences) -> Callable[[Ragged], np.ndarray]:
         weights = dict(checked(weights, weights_of(self), "The checkpoint"))
@@ -149,7 +149,7 @@ class SequenceModel(nnx.Module):
             padded = ids.batches(texts)
             is_sparse = config.sparse_updates and isinstance(self.table, nnx.Param)
             used = buckets.rows_in_use(padded, rows) if is_sparse else None
-            return Bucket(Batch(np.where(real, labels[texts], -1), padded), used)
+            return Bucket(Batch(with_padding(labels[texts], real), padded), used)
 
         worth = _WORTH_A_SHAPE / config.epochs
         return bucketed(

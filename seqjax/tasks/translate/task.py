@@ -1,6 +1,8 @@
 """A translator's run from start to end: training, translations, scores."""
 
 import functools
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +30,7 @@ from seqjax.training.inference import Inference
 from seqjax.training.loop import start_from_run, train_model
 from seqjax.training.weights import count_parameters
 
-__all__ = ["FILES", "Predictor", "make_model", "prepare", "read", "train"]
+__all__ = ["FILES", "Predictor", "make_model", "prepare", "preview", "read", "train"]
 
 FILES = ("source", "target", "sides.json", SEEN, "translations.txt", "references.txt")
 _VALIDATION_PAIRS, _SHOWN = 1100, 12
@@ -82,6 +84,18 @@ def train(problem: Problem, folder: Path) -> Outcome:
     )
 
 
+def preview(problem: Problem, count: int) -> Iterator[ResultTable]:
+    (source, target), batch = problem.codecs, _batches(problem).data[0].examples
+    for sides in zip(batch.sources[0, :count], batch.targets[0, :count], strict=True):
+        columns = [
+            [[repr(codec.vocabulary.tokens[id]), str(id), str(int(id > 0))] for id in ids]
+            for codec, ids in zip(problem.codecs, sides, strict=True)
+        ]
+        rows = [a + b for a, b in itertools.zip_longest(*columns, fillvalue=[""] * 3)]
+        title = f"{source.decode(sides[0]).strip()} → {target.decode(sides[1]).strip()}"
+        yield ResultTable(["source", "id", "mask", "target", "id", "mask"], rows, title)
+
+
 def _fit(problem: Problem, model: Translator, folder: Path) -> Snapshot:
     config, valid = problem.config, problem.parts["valid"]
     every = len(valid.sources) // _VALIDATION_PAIRS + 1
@@ -117,5 +131,9 @@ def _shown(translating: Translating, pairs: Pairs, written: list[str]) -> list:
     maps = [grid for text in shortest if (grid := translating.attention(text, translating.config))]
     return [
         ResultTable(["source", "translation", "reference"], lines, "Test sentences, evenly spread"),
-        Figure("Attention", maps, "A row for each token written, and a column for each one read."),
+        Figure(
+            "Attention",
+            maps,
+            "A row for each token written, and a column for each one read. A row sums to 1.",
+        ),
     ]

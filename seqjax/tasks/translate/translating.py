@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
+import regex
 
 from seqjax.data.buckets import prediction_groups
 from seqjax.data.ragged import Ragged
@@ -14,6 +15,7 @@ from seqjax.tasks.translate.model import Batch, Search, longest_translation
 from seqjax.text.codec import LINE_END, Codec, with_line_ends
 from seqjax.training.inference import Inference, call_size
 
+_LEANS_BACK, _LEANS_ON = regex.compile(r"[\p{M}ะาำ]"), regex.compile(r"[เ-ไ▁]$")
 _ROWS_A_CALL = 320
 # Padding that takes as long to read as another shape takes to compile.
 _WORTH_A_SHAPE = 100_000
@@ -24,6 +26,17 @@ def as_fed(sources: Ragged, order: str) -> Ragged:
     if order == "twice":
         return Ragged(sources[np.repeat(np.arange(len(sources)), 2)].values, 2 * sources.lengths)
     return sources.reversed() if order == "reversed" else sources
+
+
+def legible(pieces: list[str]) -> tuple[list[str], list[int]]:
+    """Labels, and each one's first piece. A vowel or a mark stays with the letter that it needs."""
+    starts = [
+        i
+        for i, piece in enumerate(pieces)
+        if not i or not (_LEANS_BACK.match(piece) or _LEANS_ON.search(pieces[i - 1]))
+    ]
+    joined = ("".join(pieces[a:b]) for a, b in itertools.pairwise([*starts, len(pieces)]))
+    return [label.replace("▁", " ").strip() for label in joined], starts
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +62,12 @@ class Translating:
         ((width, _),) = prediction_groups(np.maximum(fed.lengths, written.lengths))
         (weights,) = self.inference(Batch(fed.padded(width), written.padded(width)), 1, "attend")
         rows, columns = target.spelled(written.values[:-1]), source.spelled(fed.values)
-        return Heatmap(weights[: len(rows), : len(columns)], rows, columns) if rows else None
+        if not rows:
+            return None
+        weights = weights[: len(rows), : len(columns)]
+        (rows, down), (columns, across) = legible(rows), legible(columns)
+        weights = np.add.reduceat(np.add.reduceat(weights, across, 1), down)
+        return Heatmap(weights / weights.sum(1, keepdims=True), rows, columns, text)
 
     def _search(self, ids: Ragged, search: SearchConfig) -> list[list[int]]:
         fed, found = as_fed(ids, self.config.source_order), dict[int, list[int]]()

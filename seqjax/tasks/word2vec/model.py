@@ -49,7 +49,7 @@ class Objective(NamedTuple):
         self, tables: tuple[Array, Array], block: Int[Array, " place"], noise: Int[Array, " noise"]
     ) -> tuple[tuple[Array, Array], tuple[Change, ...]]:
         """Each pair's loss and the number of terms, and the changes: the first to the inputs."""
-        words, near = jnp.maximum(block, 0) // 2, self._nearness(block)
+        words, near = jnp.maximum(block, 0) // 2, self.nearness(block)
         centres = words[self.window : -self.window]
         if not self.cbow:
             hidden = _rows(tables[0], centres)
@@ -91,7 +91,7 @@ class Objective(NamedTuple):
             change,
         )
 
-    def _nearness(self, block: Array) -> Float[Array, "centre place"]:
+    def nearness(self, block: Array) -> Float[Array, "centre place"]:
         distance = abs(np.arange(CENTRES)[:, None] + self.window - np.arange(len(block)))
         band = np.where(distance > 0, np.maximum(self.window + 1 - distance, 0) / self.window, 0)
         lines = jnp.cumsum(block % 2)

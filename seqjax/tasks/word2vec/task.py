@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax
@@ -32,7 +33,7 @@ from seqjax.training.loop import Job, fit, train_model
 from seqjax.training.step import TrainState
 from seqjax.training.weights import weights_of
 
-__all__ = ["FILES", "Predictor", "prepare", "read", "train"]
+__all__ = ["FILES", "Predictor", "prepare", "preview", "read", "train"]
 
 FILES = (IN_A_RUN, "counts.json", *tokenizer.FILES)
 # Devices train apart between merges. With less text for each, the vectors come out worse.
@@ -84,6 +85,27 @@ def train(problem: Problem, folder: Path) -> Outcome:
         shown=_shown(VectorSpace(vectors, problem.tokenizer)),
         remarks=remarks + problem.benchmarks.remarks(scores["test"]),
     )
+
+
+def preview(problem: Problem, count: int) -> Iterator[ResultTable]:
+    config, words = problem.config, problem.words
+    shares = kept_shares(problem.counts, config.subsample)
+    rounds = Rounds.of(problem.corpora["data"], words, shares, config.window, config.seed)
+    notes = ["Rare words are gone, and common ones thinned. A number is that pair's weight."]
+    for block in rounds.blocks(0, 0)[:count]:
+        nearness = np.asarray(objective_of(config).nearness(block))
+        rows = [
+            [
+                words[centre // 2],
+                str(centre // 2),
+                ", ".join(
+                    f"{words[w // 2]} {n:.2g}" for w, n in zip(block, near, strict=True) if n
+                ),
+            ]
+            for centre, near in zip(block[config.window :], nearness, strict=False)
+            if centre != NOTHING
+        ]
+        yield ResultTable(["centre", "id", "context"], rows, notes=notes)
 
 
 def _by_group(outcomes: dict[str, np.ndarray]) -> ExampleScores:

@@ -1,0 +1,1 @@
+"""A label for every token: parts of speech and named entities."""
