@@ -15,7 +15,10 @@ def overview(commands: Mapping[str, str]) -> str:
     lines = [f"  {name:<14}{summary}" for name, summary in commands.items()]
     ending = "seqjax COMMAND --help lists a command's flags. With no command, a demonstration runs."
     lines += [f"  {'FILE.py:NAME':<14}Run a task of your own."]
-    tpu = "--tpu=NAME --zone=ZONE [--project=NAME] [--dry_run] runs a command on a Cloud TPU VM."
+    tpu = (
+        "--tpu=NAME --zone=ZONE runs a command on a Cloud TPU VM. It also takes --project=NAME,\n"
+        "--internal_ip, --tunnel_through_iap and --dry_run."
+    )
     return "\n".join(["usage: seqjax COMMAND [flags]", "", *lines, "", ending, tpu])
 
 

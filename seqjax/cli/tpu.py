@@ -20,16 +20,15 @@ from seqjax.tasks.table import TASKS, find_task
 from seqjax.tasks.task import Task
 from seqjax.training.config import MachineConfig
 
-_OWN_FLAGS = ("--tpu", "--zone", "--project")
-
 
 def is_asked_for(arguments: Sequence[str]) -> bool:
     return any(argument.partition("=")[0] == "--tpu" for argument in arguments)
 
 
 def run(arguments: Sequence[str]) -> int:
-    own = [a for a in arguments if a.partition("=")[0] in _OWN_FLAGS or a == "--dry_run"]
-    tpu, rest = TpuConfig(**parse(own, TpuConfig).typed), [a for a in arguments if a not in own]
+    own = dict(filter(None, map(_own_flag, arguments)))
+    tpu = TpuConfig(**parse(list(own.values()), TpuConfig).typed)
+    rest = [argument for argument in arguments if argument not in own]
     command = rest[: 2 if rest[:1] == ["ablate"] else 1]
     if not command or not (command[-1] in TASKS or user_code.is_user_code(command[-1])):
         raise UserError(
@@ -57,6 +56,14 @@ def run(arguments: Sequence[str]) -> int:
         words.insert(0, "--flagfile=inputs/recipe.flags")
     job = Job([*command, *words], mover.files, given.get("out", ""))
     return run_on(Tpu(tpu), job)
+
+
+def _own_flag(argument: str) -> tuple[str, str] | None:
+    """As given and as parsed, since gcloud's users write --internal-ip."""
+    flag, equals, value = argument.partition("=")
+    name = flag.removeprefix("--").replace("-", "_")
+    is_own = flag.startswith("--") and name in TpuConfig.names()
+    return (argument, f"--{name}{equals}{value}") if is_own else None
 
 
 class _Mover:

@@ -26,8 +26,10 @@ class Tpu:
         flags = f"--worker={worker}", f"--command={command}"
         return self._run("ssh", self.config.tpu, *flags, capture=capture)
 
-    def send(self, local: str, remote: str) -> None:
-        self._run("scp", local, f"{self.config.tpu}:{remote}", "--worker=all")
+    def send(self, local: str, remote: str, workers: int) -> None:
+        """To one at a time, since with --worker=all gcloud needs the key in ssh-agent."""
+        for worker in range(workers):
+            self._run("scp", local, f"{self.config.tpu}:{remote}", f"--worker={worker}")
 
     def fetch(self, remote: str, local: str) -> None:
         self._run("scp", f"{self.config.tpu}:{remote}", local, "--worker=0")
@@ -35,6 +37,10 @@ class Tpu:
     def _run(self, *words: str, capture: bool = False) -> str:
         command = ["gcloud", "compute", "tpus", "tpu-vm", *words, f"--zone={self.config.zone}"]
         command += [f"--project={self.config.project}"] * bool(self.config.project)
+        if words[0] != "describe" and self.config.internal_ip:
+            command.append("--internal-ip")
+        if words[0] != "describe" and self.config.tunnel_through_iap:
+            command = ["gcloud", "alpha", *command[1:], "--tunnel-through-iap"]
         if self.config.dry_run:
             print(shlex.join(command))
             return ""
@@ -47,7 +53,4 @@ class Tpu:
                 [program, *command[1:]], stdout=output, text=True, check=True
             ).stdout
         except subprocess.CalledProcessError as error:
-            raise OSError(
-                f"gcloud {words[0]} failed. A job that has started goes on: give the same command "
-                "again to attach to it."
-            ) from error
+            raise OSError(f"gcloud {words[0]} failed, for the reason above.") from error

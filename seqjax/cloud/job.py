@@ -40,7 +40,7 @@ def run_on(tpu: Tpu, job: Job) -> int:
         raise UserError("--tpu sends the project's code, so run it from a clone: ./launch.sh --tpu")
     out, is_local = job.out or f"runs/tpu-{job.hash}", "://" not in job.out
     home = f"seqjax-jobs/{_hashed(str(Path(out).expanduser().resolve()) if is_local else out)}"
-    worker, several = f"bash {home}/worker.sh", tpu.count_workers() > 1
+    worker, workers = f"bash {home}/worker.sh", tpu.count_workers()
 
     def state() -> list[str]:
         said = tpu.ssh("0", f"[ ! -e {home}/command-hash ] || {worker} state", capture=True)
@@ -54,24 +54,27 @@ def run_on(tpu: Tpu, job: Job) -> int:
         if now == "idle" or command != job.hash:
             _bundle(job, Path(out).expanduser(), Path(scratch, "job.tar.gz"))
             sent = home.replace("/", "-") + ".tar.gz"
-            tpu.send(f"{scratch}/job.tar.gz", sent)
+            tpu.send(f"{scratch}/job.tar.gz", sent, workers)
             clear = f"rm -rf {home}/{{inputs,new-code,earlier}} && mkdir -p {home}"
             tpu.ssh("all", f"{clear} && tar -xzf {sent} -C {home} && {worker} install")
             flags = [f"--out={'run' if is_local else out}", "--device=tpu"]
-            flags += ["--distributed"] if several else []
+            flags += ["--distributed"] if workers > 1 else []
             tpu.ssh("0", f"touch {home}/leader")
             tpu.ssh("all", f"{worker} start {shlex.join([*job.arguments, *flags])}")
         else:
             note("Attaching to the job that this command started.")
         note("Ctrl-C leaves the job running. The same command attaches to it again.")
-        tpu.ssh("0", f"{worker} follow")
-        status = (state() + ["1"])[2]
-        if is_local:
-            tpu.ssh("0", f"{worker} pack")
-            tpu.fetch(f"{home}/run.tar.gz", f"{scratch}/run.tar.gz")
-            if not tpu.config.dry_run:
-                _bring_back(Path(scratch), Path(out).expanduser())
-        tpu.ssh("0", f"{worker} fetched")
+        try:
+            tpu.ssh("0", f"{worker} follow")
+            status = (state() + ["1"])[2]
+            if is_local:
+                tpu.ssh("0", f"{worker} pack")
+                tpu.fetch(f"{home}/run.tar.gz", f"{scratch}/run.tar.gz")
+                if not tpu.config.dry_run:
+                    _bring_back(Path(scratch), Path(out).expanduser())
+            tpu.ssh("0", f"{worker} fetched")
+        except OSError as error:
+            raise OSError(f"{error} The job goes on: the same command attaches to it.") from error
     return int(status)
 
 

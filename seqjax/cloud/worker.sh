@@ -3,8 +3,9 @@
 # Every action may be done twice.
 set -euo pipefail
 cd "$(dirname "$0")"
-export PATH=$PATH:$HOME/.local/bin
 code=$PWD/../code
+tools=$PWD/../tools
+export PATH=$PATH:$HOME/.local/bin:$tools/bin
 
 is_running() { ! flock --nonblock running.lock true; }
 
@@ -22,7 +23,8 @@ install)
         }
     done
     # TPU images may have an older Python than seqjax needs. uv brings its own.
-    command -v uv >/dev/null || python3 -m pip install --quiet --user uv
+    # It gets a folder of its own, since newer images refuse pip's --user (PEP 668).
+    command -v uv >/dev/null || python3 -m pip install --quiet --target "$tools" uv
     mkdir -p "$code"
     rm -rf "$code/seqjax"
     cp -R new-code/. "$code"

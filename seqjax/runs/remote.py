@@ -45,16 +45,17 @@ class Mirror:
     def __init__(self, address: str) -> None:
         import fsspec
 
-        try:
+        self.address = address
+        with self._explained():
             self.store, self.root = fsspec.url_to_fs(address.rstrip("/"))
-        except (ImportError, ValueError) as error:
-            raise UserError(f"Cannot use {address}: {error}. For gs://, install gcsfs.") from error
         self.folder, self._lock = local_folder(address), threading.Lock()
         self.files: dict[str, str] = {}
-        self.is_listed = self.store.exists(f"{self.root}/{_LIST}")
-        if self.is_listed:
-            self.files = json.loads(self.store.cat(f"{self.root}/{_LIST}"))
-        elif self.store.find(self.root, maxdepth=2):
+        with self._explained():
+            self.is_listed = self.store.exists(f"{self.root}/{_LIST}")
+            if self.is_listed:
+                self.files = json.loads(self.store.cat(f"{self.root}/{_LIST}"))
+            is_foreign = not self.is_listed and self.store.find(self.root, maxdepth=2)
+        if is_foreign:
             raise UserError(f"{address} holds files that seqjax did not put there. Give another.")
 
     def pull(self) -> Path:
@@ -71,7 +72,8 @@ class Mirror:
             if not (self.folder / name).resolve().is_relative_to(self.folder.resolve()):
                 raise UserError(f"{self.root}/{_LIST} names a file outside its folder: {name}")
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            self.store.get_file(f"{self.root}/{name}", str(self.folder / name))
+            with self._explained():
+                self.store.get_file(f"{self.root}/{name}", str(self.folder / name))
         write_json(last, self.files)
         return self.folder
 
@@ -100,11 +102,25 @@ class Mirror:
     def kept(self) -> Iterator[None]:
         self.pull()
         if not self.is_listed:
-            self.store.makedirs(self.root, exist_ok=True)
-            self.store.pipe(f"{self.root}/{_LIST}", b"{}")
+            with self._explained():
+                self.store.makedirs(self.root, exist_ok=True)
+                self.store.pipe(f"{self.root}/{_LIST}", b"{}")
         token = AFTER_SAVE.set(self.try_push)
         try:
             yield
         finally:
             AFTER_SAVE.reset(token)
-            self.push(self.folder)
+            with self._explained(OSError, f" The run is safe in {self.folder}."):
+                self.push(self.folder)
+
+    @contextmanager
+    def _explained(self, kind: type[Exception] = UserError, more: str = "") -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Each store has its own kinds.
+            advice = ""
+            if self.address.startswith(("gs://", "gcs://")):
+                advice = " It needs gcsfs, and a login: gcloud auth application-default login."
+            raise kind(
+                f"Cannot use {self.address}: {str(error)[:300].rstrip('.')}.{advice}{more}"
+            ) from error

@@ -30,11 +30,15 @@ _alone = contextvars.ContextVar("alone", default=False)
 def join(machine: MachineConfig) -> None:
     # JAX would catch SIGTERM itself, and the training loop must see it.
     jax.config.update("jax_enable_preemption_service", False)
-    named: dict[str, Any] = {}
+    # Under Slurm and MPI, JAX takes one GPU a task. An empty list leaves it all of them.
+    is_whole_node = _is_only_task_on_node() and "JAX_LOCAL_DEVICE_IDS" not in os.environ
+    named: dict[str, Any] = {"local_device_ids": []} if is_whole_node else {}
+    # A host's name may resolve to loopback or to a NAT's address, so JAX listens on all it has.
+    if machine.coordinator.startswith(("127.", "localhost:", "[::1]:")):
+        named["coordinator_bind_address"] = machine.coordinator
     if machine.coordinator:
-        named = {
+        named |= {
             "coordinator_address": machine.coordinator,
-            "coordinator_bind_address": machine.coordinator,
             "num_processes": machine.hosts,
             "process_id": machine.host,
             "cluster_detection_method": "deactivate",
@@ -52,6 +56,12 @@ def join(machine: MachineConfig) -> None:
     # On a TPU, JAX's first process need not be the worker from which the run is fetched.
     leads = gathered("SEQJAX_LEADER" in os.environ)
     _order.sort(key=lambda process: not leads[process])
+
+
+def _is_only_task_on_node() -> bool:
+    if on_node := os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE"):
+        return on_node == "1"
+    return os.environ.get("SLURM_NTASKS", "") == os.environ.get("SLURM_STEP_NUM_NODES")
 
 
 def count() -> int:

@@ -24,6 +24,7 @@ def gcloud(words):
     if action == "describe":
         print(json.dumps({"state": "READY", "networkEndpoints": [{}] * WORKERS}))
         return
+    assert (action, flags["worker"]) != ("scp", "all"), "the key is not in ssh-agent"
     for worker in range(WORKERS) if flags["worker"] == "all" else [flags["worker"]]:
         home = ROOT / f"worker {worker}"
         home.mkdir(exist_ok=True)

@@ -86,6 +86,39 @@ def test_a_dry_run_prints_the_commands_and_moves_the_files_of_every_arm(cli, cal
     assert not Path("stand-in/calls").exists()
 
 
+@pytest.mark.parametrize(
+    ("flag", "track"), [("--internal-ip", "compute"), ("--tunnel-through-iap", "alpha")]
+)
+def test_a_tpu_without_a_public_address_is_reached(cli, flag, track):
+    describe, *others = map(shlex.split, cli(*TPU, flag, "--dry_run", "forecast")[1].splitlines())
+    assert flag not in describe and others and all(c[1] == track and flag in c for c in others)
+
+
+def test_attaching_is_not_advised_for_a_job_that_never_started(cli, calls):
+    Path("stand-in/gcloud").write_text("#!/bin/sh\nexit 1")
+    status, _, notes = cli(*TPU, "forecast")
+    assert status == 1 and "describe failed" in notes and "attach" not in notes
+
+
+def test_uv_is_installed_where_pip_refuses_the_systems_folders(tmp_path):
+    for name in ("job/new-code", "job/run", "bin"):
+        Path(name).mkdir(parents=True)
+    shutil.copy(Path(seqjax.__file__).parent / "cloud/worker.sh", "job")
+    for tool in ("dirname", "flock", "mkdir", "rm", "cp", "ln"):
+        Path("bin", tool).symlink_to(shutil.which(tool))
+    scripts = {
+        "bin/python3": '[ "$5" = --target ] && mkdir -p "$6/bin" && ln -s /bin/true "$6/bin/uv"',
+        "job/new-code/launch.sh": "uv",
+    }
+    for name, text in scripts.items():
+        Path(name).write_text(f"#!/bin/sh\n{text}\n")
+        Path(name).chmod(0o755)
+    env = {"PATH": str(tmp_path / "bin"), "HOME": str(tmp_path)}
+    assert (
+        subprocess.run([shutil.which("bash"), "job/worker.sh", "install"], env=env).returncode == 0
+    )
+
+
 def test_a_mistake_is_found_before_anything_is_sent(cli, calls):
     assert "no file gone.csv" in cli(*TPU, "sentiment", data="gone.csv")[2]
     assert "at least 1" in cli(*TPU, "forecast", hidden=0)[2]

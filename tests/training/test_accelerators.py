@@ -111,6 +111,25 @@ def test_a_run_at_an_address_is_carried_on_from_there(weather, tiny, monkeypatch
     assert len(kept - {"spare"}) == 1
 
 
+def test_a_store_that_refuses_gives_a_message(cli, monkeypatch):
+    class Refusing:
+        def exists(self, path):
+            raise RuntimeError("Anonymous caller does not have access, 401")
+
+    monkeypatch.setattr(fsspec, "url_to_fs", lambda address: (Refusing(), "bucket/run"))
+    status, _, notes = cli("predict", "gs://bucket/run")
+    assert status == 2 and "401" in notes and "gcloud auth" in notes
+
+
+@pytest.mark.parametrize("count", [3, 5, 8])
+def test_the_mesh_takes_any_number_of_devices_on_any_nodes(monkeypatch, count):
+    about = {"platform": "gpu", "device_kind": "mock", "core_count": 1}
+    every = [type("Device", (), about | {"id": n, "slice_index": n // 4})() for n in range(8)]
+    monkeypatch.setattr(jax, "local_devices", lambda: every)
+    with devices.at_most(count):
+        assert list(devices.mesh().devices) == every[:count]
+
+
 def test_an_ablation_gives_each_device_a_thread_as_on_a_tpu(weather, tiny, monkeypatch):
     monkeypatch.setattr(workers, "_is_tpu", lambda: True)
     results = seqjax.ablate("forecast", data=weather, seeds=3, **tiny)

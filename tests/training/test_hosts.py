@@ -1,15 +1,19 @@
 """Two real processes on loopback. Their coordinator is always named: nothing is detected."""
 
 import json
+import os
 import signal
 import socket
 import time
 from pathlib import Path
 
+import jax
 import pandas as pd
 import pytest
 
 import seqjax
+from seqjax.training import hosts
+from seqjax.training.config import MachineConfig
 
 ONE_CPU = {"JAX_NUM_CPU_DEVICES": "1", "JAX_PLATFORMS": "cpu"}
 
@@ -24,6 +28,24 @@ def two_hosts(launch):
         return [launch(*arguments, env=ONE_CPU, host=host, **each[host]) for host in (0, 1)]
 
     return start
+
+
+@pytest.mark.parametrize(
+    ("flags", "env", "setting", "expected"),
+    [
+        ({"coordinator": "node0:1", "hosts": 2, "host": 0}, {}, "coordinator_bind_address", None),
+        ({}, {"SLURM_NTASKS": "2", "SLURM_STEP_NUM_NODES": "2"}, "local_device_ids", []),
+        ({}, {"SLURM_NTASKS": "8", "SLURM_STEP_NUM_NODES": "2"}, "local_device_ids", None),
+        ({}, {"OMPI_COMM_WORLD_LOCAL_SIZE": "1"}, "local_device_ids", []),
+        ({}, {"OMPI_COMM_WORLD_LOCAL_SIZE": "4"}, "local_device_ids", None),
+    ],
+)
+def test_what_jax_is_told_of_a_cluster(monkeypatch, flags, env, setting, expected):
+    told = {}
+    monkeypatch.setattr(jax.distributed, "initialize", lambda **given: told.update(given))
+    monkeypatch.setattr(os, "environ", os.environ | env)
+    hosts.join(MachineConfig(**flags))
+    assert told and told.get(setting) == expected
 
 
 def wait_for_an_epoch(out, after=0):
