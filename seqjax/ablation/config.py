@@ -26,6 +26,13 @@ class AblationConfig(Settings):
         10, "With --tune: the values to try in each arm.", at_least=2, at_most=1000
     )
     workers: int | None = setting(None, "Runs at a time; one for each core or device.", at_least=1)
+    together: int | None = setting(
+        None,
+        "Runs that differ only in numbers, to train in one program; 16 on a GPU or TPU if --hidden "
+        "is at most 128, and otherwise 1.",
+        at_least=1,
+        at_most=256,
+    )
     dry_run: bool = setting(False, "Check and list the arms, and train nothing.")
 
 

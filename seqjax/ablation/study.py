@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from seqjax.ablation import tuning, workers
+from seqjax.ablation import grouping, tuning, workers
 from seqjax.ablation.arms import DIVERGED, ArmRuns
 from seqjax.ablation.config import AblationConfig, checked_arms
 from seqjax.ablation.plan import Checked, Plan, make_plan
@@ -103,7 +103,9 @@ def _train(
     """Returns the arms as they were trained, with their tuned values."""
     arms, size = plan.arms, tuning.round_size(study.trials)
     jobs = sum(max(study.seeds * len(arm.configs), size * bool(searches)) for arm in arms)
-    with workers.started(task, plan.sources, study.workers, jobs) as run_all:
+    if not study.together and grouping.is_by_default([arm.configs[0] for arm in arms]):
+        note(f"{grouping.RULE} --together=1 turns that off.")
+    with workers.started(task, plan.sources, study, jobs) as run_all:
 
         def train(configs: Sequence[RunConfig], watchers: workers.Watchers) -> workers.Ended:
             for config, failure in among_hosts(configs, lambda some: run_all(some, watchers)):

@@ -18,6 +18,8 @@ import jax
 import loky
 import numpy as np
 
+from seqjax.ablation.config import AblationConfig
+from seqjax.ablation.grouping import groups_of
 from seqjax.ablation.plan import source_key
 from seqjax.base.errors import Diverged, Interrupted, Pruned
 from seqjax.base.terminal import SILENT
@@ -27,28 +29,39 @@ from seqjax.tasks.task import Task
 from seqjax.training import devices, machine, pace
 from seqjax.training.config import RunConfig
 from seqjax.training.loop import BETWEEN_EPOCHS
+from seqjax.training.together import Group
 
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _sources: dict[tuple, Any] = {}
 
 
 Ended = Iterator[tuple[RunConfig, str]]
+# Those that train in one program.
+Runs = tuple[RunConfig, ...]
 # For some runs, what to call between their epochs.
 Watchers = Mapping[RunConfig, Callable[[], None]]
 
 
 @contextlib.contextmanager
 def started(
-    task: Task, sources: dict[tuple, Any], workers: int | None, jobs: int
+    task: Task, sources: dict[tuple, Any], study: AblationConfig, jobs: int
 ) -> Iterator[Callable[[Sequence[RunConfig], Watchers], Ended]]:
     """Gives `run_all`, for up to `jobs` at a time. That yields each config as its run ends, with
     why it diverged or an empty text."""
+    with _started(task, sources, study.workers, jobs) as run_groups:
+        yield lambda configs, watchers: run_groups(groups_of(configs, study.together), watchers)
+
+
+@contextlib.contextmanager
+def _started(
+    task: Task, sources: dict[tuple, Any], workers: int | None, jobs: int
+) -> Iterator[Callable[[Sequence[Runs], Watchers], Ended]]:
     if _is_tpu():
-        yield lambda configs, watchers: in_threads(task, configs, sources, workers, watchers)
+        yield lambda groups, watchers: in_threads(task, groups, sources, workers, watchers)
         return
     if len(places := _places(workers, jobs)) < 2:
-        yield lambda configs, watchers: (
-            (config, _run_one(task, config, sources, watchers.get(config))) for config in configs
+        yield lambda groups, watchers: (
+            ended for runs in groups for ended in _run_group(task, runs, sources, watchers)
         )
         return
     warnings.filterwarnings("ignore", "A worker .* while some jobs", module="loky")
@@ -72,33 +85,33 @@ def _is_tpu() -> bool:
 
 
 def _in_processes(
-    task: Task, pools: list[futures.Executor], configs: Sequence[RunConfig], watchers: Watchers
+    task: Task, pools: list[futures.Executor], groups: Sequence[Runs], watchers: Watchers
 ) -> Ended:
     # Neighbours in the list share a compilation, so a worker takes a stretch of it, and only
     # then helps with the far end of another's.
-    shares = np.array_split(np.arange(len(configs)), len(pools))
-    queues = [collections.deque(configs[index] for index in share.tolist()) for share in shares]
-    running: dict[futures.Future, tuple[int, RunConfig]] = {}
+    shares = np.array_split(np.arange(len(groups)), len(pools))
+    queues = [collections.deque(groups[index] for index in share.tolist()) for share in shares]
+    running: dict[futures.Future, tuple[int, Runs]] = {}
 
     def feed(worker: int) -> None:
         if longest := max(queues, key=len):
-            config = queues[worker].popleft() if queues[worker] else longest.pop()
-            job = task.name, vars(config), watchers.get(config)
-            running[pools[worker].submit(_run_in_worker, *job)] = worker, config
+            runs = queues[worker].popleft() if queues[worker] else longest.pop()
+            job = task.name, list(map(vars, runs)), list(map(watchers.get, runs))
+            running[pools[worker].submit(_run_in_worker, *job)] = worker, runs
 
     for worker in range(len(pools)):
         feed(worker)
     while running:
         for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
-            worker, config = running.pop(future)
-            failure = future.result()
+            worker, runs = running.pop(future)
+            failures = future.result()
             feed(worker)
-            yield config, failure
+            yield from zip(runs, failures, strict=True)
 
 
 def in_threads(
     task: Task,
-    configs: Sequence[RunConfig],
+    groups: Sequence[Runs],
     sources: dict[tuple, Any],
     workers: int | None,
     watchers: Watchers,
@@ -108,21 +121,23 @@ def in_threads(
     for device in jax.local_devices()[:workers]:
         free.put(device)
 
-    def run(config: RunConfig) -> tuple[RunConfig, str]:
+    def run(runs: Runs) -> list[tuple[RunConfig, str]]:
         device = free.get()
         devices.CHOSEN.set((device,))
         try:
             if pace.PASSED_ON:
                 raise Interrupted("Stopped.", pace.PASSED_ON[0])
             with jax.default_device(device):
-                return config, _run_one(task, config, sources, watchers.get(config))
+                return _run_group(task, runs, sources, watchers)
         finally:
             free.put(device)
 
     with pace.caught_signals(pace.PASSED_ON), futures.ThreadPoolExecutor(free.qsize()) as pool:
-        begun = [pool.submit(contextvars.copy_context().run, run, c) for c in configs]
+        begun = [pool.submit(contextvars.copy_context().run, run, runs) for runs in groups]
         try:
-            yield from (future.result() for future in futures.as_completed(begun))
+            yield from (
+                ended for future in futures.as_completed(begun) for ended in future.result()
+            )
         finally:
             pace.PASSED_ON.append(signal.SIGINT)
 
@@ -168,10 +183,19 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _run_in_worker(name: str, settings: dict[str, Any], watch: Callable | None) -> str:
+def _run_in_worker(name: str, settings: list[dict[str, Any]], watches: list) -> list[str]:
     """A user's code is loaded here anew, since it may not survive pickling."""
     task = find_task(name)
-    return _run_one(task, task.config_for(settings)(**settings), _sources, watch)
+    runs = tuple(task.config_for(each)(**each) for each in settings)
+    ended = _run_group(task, runs, _sources, dict(zip(runs, watches, strict=True)))
+    return [failure for _, failure in ended]
+
+
+def _run_group(
+    task: Task, runs: Runs, sources: dict[tuple, Any], watchers: Watchers
+) -> list[tuple[RunConfig, str]]:
+    works = [functools.partial(_run_one, task, c, sources, watchers.get(c)) for c in runs]
+    return list(zip(runs, Group(len(runs)).run(works) if runs[1:] else [works[0]()], strict=True))
 
 
 def _run_one(

@@ -70,6 +70,17 @@ class EvaluateFlags(SearchConfig, SidesConfig, UseFlags):
     include_seen: bool = setting(False, "Also score rows that the run has learned from.")
 
 
+class ExportFlags(Settings):
+    title = "Flags"
+
+    out: str = setting("", "The file to write. Its description goes to FILE.json.")
+    length: int | None = setting(
+        None, "Tokens in a text; the run's --max_length.", at_least=1, at_most=100_000
+    )
+    task: str = setting("", "For a run of your own task, FILE.py:NAME again.")
+    model: str = setting("", "Likewise for your own model.")
+
+
 class DryRunFlags(Settings):
     title = "Before training"
 
@@ -129,6 +140,16 @@ def evaluate(parsed: Parsed) -> None:
     _deliver(to_json(_open(parsed, flags).evaluate(flags.data or None, **options)), flags.out)
 
 
+def export(parsed: Parsed) -> None:
+    flags, _ = ExportFlags.create(parsed.typed, parsed.recipe)
+    if not flags.out:
+        raise UserError("Give the file to write with --out=FILE.")
+    written = flags.out, f"{flags.out}.json"
+    _require_outputs(*written)
+    _open(parsed, OpenFlags(task=flags.task, model=flags.model)).export(flags.out, flags.length)
+    note(f"Wrote {' and '.join(written)}")
+
+
 def start_jax(parsed: Parsed) -> None:
     from seqjax.training.machine import use_machine
 
@@ -149,15 +170,19 @@ def _open(parsed: Parsed, flags: OpenFlags, only_a_run: bool = False) -> Any:
 
 
 def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
+    _require_outputs(*outputs, data=flags.data)
+    given = {*parsed.typed, *parsed.recipe} - {"data", "out", *_CODE}
+    return {name: getattr(flags, name) for name in given}
+
+
+def _require_outputs(*outputs: str, data: str = "") -> None:
     for output in filter(None, outputs):
-        require_writable(output, *paths_in(flags.data))
+        require_writable(output, *paths_in(data))
         path = Path(output).expanduser()
         if path.name in ("config.json", "metrics.json") and path.with_name("config.json").exists():
             raise UserError(f"Writing to {path} would replace a run's record. Give another file.")
         if path.suffix.lower() in _NOT_WRITTEN:
             raise UserError(f"Results are written as text, JSON or .xlsx, not {path.suffix}.")
-    given = {*parsed.typed, *parsed.recipe} - {"data", "out", *_CODE}
-    return {name: getattr(flags, name) for name in given}
 
 
 def _deliver(text: str, out: str) -> None:

@@ -50,6 +50,12 @@ COMMANDS = {
     "resume": Command(
         "RUN", "Carry on a run that was stopped.", commands.ResumeFlags, commands.resume
     ),
+    "export": Command(
+        "RUN --out=FILE",
+        "Write a run's network for use with JAX alone.",
+        commands.ExportFlags,
+        commands.export,
+    ),
     "vectors": Command(
         vectors.USAGE, "Use word vectors, or a WordNet.", vectors.VectorsFlags, vectors.ask, False
     ),

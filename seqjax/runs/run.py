@@ -24,6 +24,8 @@ from seqjax.tasks.task import Task
 from seqjax.training import hosts
 from seqjax.training.config import RunConfig
 
+_INSTEAD = {"word2vec": ". For its vectors, use: seqjax vectors convert"}
+
 
 class Run:
     """A run folder. Opening it runs no code, so a user's own is named again, as FILE.py:NAME."""
@@ -114,6 +116,27 @@ class Run:
 
     def evaluate(self, data: Any = None, **options: Any) -> dict[str, Any]:
         return self._predictor.evaluate(data, **self._checked(options, data))
+
+    def model(self) -> Any:
+        """The Flax module with its best weights, in evaluation mode."""
+        if not getattr(self._predictor, "inference", None):
+            raise UserError(f"{self.place} has no network{_INSTEAD.get(self.task.name, '')}.")
+        return self._predictor.inference.model()
+
+    @property
+    def codec(self) -> Any:
+        """Of a language model: `encode(lines)` and `decode(ids)`."""
+        return self._predictor.codec
+
+    def export(self, out: str | Path, length: int | None = None) -> None:
+        """Writes the network to `out`, and a description beside it. Texts have `length` tokens."""
+        from seqjax.runs.export import export
+
+        model = self.model()
+        if length and not hasattr(self.config, "max_length"):
+            raise UserError(f"--length has no effect on a run of {self.task.name}. Leave it out.")
+        network = self._predictor.network(model, length or getattr(self.config, "max_length", 0))
+        export(network, Path(out).expanduser(), {"trained_with": self.command()})
 
     def resume(self, data: Any = None, **others: Any) -> Run:
         """Carries on where training stopped. The arguments say where the same files are now."""

@@ -22,7 +22,7 @@ from seqjax.layers.config import NetworkConfig
 from seqjax.report.example_scores import OWN, of_groups
 from seqjax.report.outcome import HELD_OUT, Outcome
 from seqjax.report.tables import ResultTable
-from seqjax.tasks.task import Problem, Task
+from seqjax.tasks.task import Input, Network, Problem, Task
 from seqjax.training import batches, checkpoints
 from seqjax.training.config import OptimizerConfig, RunConfig
 from seqjax.training.inference import Inference
@@ -187,6 +187,22 @@ class _Predictor:
     def evaluate(self, data: Any) -> dict[str, float]:
         return self.task.scores(
             self.inference, data if isinstance(data, tuple) else self._test(data), self.config
+        )
+
+    def network(self, model: Any, length: int) -> Network:
+        example = jax.tree.map(lambda array: array[:1], self._test(None)[0])
+        named, tree = by_name({"inputs": example}), jax.tree.structure(example)
+        inputs = {
+            n: Input(a.shape[1:], a.dtype, "As data(config) gives it.") for n, a in named.items()
+        }
+        outputs = dict.fromkeys(
+            by_name({"outputs": jax.eval_shape(lambda: model(example))}), "The model's."
+        )
+        return Network(
+            lambda *arrays: jax.tree.leaves(model(jax.tree.unflatten(tree, arrays))),
+            inputs,
+            outputs,
+            {},
         )
 
     def _test(self, data: Any) -> tuple:

@@ -2,9 +2,9 @@
 
 import dataclasses
 import importlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from seqjax.base import user_code
 from seqjax.base.errors import UserError
@@ -26,6 +26,25 @@ class Problem[Config: RunConfig]:
     notes: list[str]
 
 
+class Input(NamedTuple):
+    # Of one example.
+    shape: tuple[int, ...]
+    dtype: Any
+    meaning: str
+
+
+class Network(NamedTuple):
+    """A stored model as a function of plain arrays, for export."""
+
+    # From a batch of each input to a batch of each output.
+    call: Callable[..., Sequence[Any]]
+    inputs: Mapping[str, Input]
+    # What each means.
+    outputs: Mapping[str, str]
+    # What it takes to make the inputs and to read the outputs, such as a vocabulary.
+    tables: dict[str, Any]
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Task:
     # A subclass of RunConfig.
@@ -36,7 +55,8 @@ class Task:
     #   make_model(problem) -> its nnx.Module, if it has one that --model can name
     #   preview(problem, count) -> tables of some training examples, for --dry_run
     #   train(problem, folder) -> a report.outcome.Outcome
-    #   Predictor(config, folder), with `predict` and `evaluate`
+    #   Predictor(config, folder), with `predict`, `evaluate`, and if it has a network that can
+    #     be used elsewhere, its `inference` and `network(model, length) -> Network`
     #   FILES, the names that it writes in a run folder
     source: Any
     name: str = ""

@@ -1,8 +1,10 @@
 """Between lines of text and token ids, both ways, for the tasks that write text."""
 
+import base64
 import dataclasses
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from seqjax.text.tokenizer import Tokenizer
 from seqjax.text.vocabulary import RESERVED, Vocabulary
 
 FILES = (*tokenizers.FILES, "vocabulary.json")
+IDS = "Places in the vocabulary, then 0 for padding. 1 is an unknown token."
 LINE_END = len(RESERVED)
 _MOST_TOKENS = 20_000
 
@@ -53,6 +56,9 @@ class Codec:
     def spelled(self, ids: Iterable[int]) -> list[str]:
         return [self.vocabulary.tokens[id] for id in ids if id]
 
+    def described(self) -> dict[str, Any]:
+        return describe(self.tokenizer, self.vocabulary)
+
     def save(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         self.tokenizer.save(folder)
@@ -61,6 +67,12 @@ class Codec:
     @classmethod
     def load(cls, folder: Path) -> Codec:
         return cls(Tokenizer.load(folder), Vocabulary.load(folder / "vocabulary.json"))
+
+
+def describe(tokenizer: Tokenizer, vocabulary: Vocabulary) -> dict[str, Any]:
+    """For a program that has to make the same ids. A SentencePiece model is in base64."""
+    settings = vars(tokenizer) | {"subwords": base64.b64encode(tokenizer.subwords).decode()}
+    return {"tokenizer": settings, "vocabulary": vocabulary.tokens}
 
 
 def with_line_ends(ids: Ragged) -> Ragged:

@@ -39,25 +39,30 @@ class Step(Protocol):
         """As each device runs it. `seed` is this step's own, and `scale` multiplies the rate."""
 
 
-def run_chunk(
+def run_chunk(train_step: Step, state: Any, constants: Any, *plan: Any) -> tuple[Any, Array]:
+    """Starts some steps and returns at once. `state` is used up. `read_stats` waits for them.
+
+    `plan` has the other arguments of `planned`.
+    """
+    run = devices.on_every_device(chunk_of(train_step), in_place=True)
+    return run(state, constants, *devices.replicate(planned(train_step, *plan)))
+
+
+def planned(
     train_step: Step,
-    state: Any,
-    constants: Any,
     batches: Int[np.ndarray, "step batch"],
     seed: int,
     first_step: int,
     halvings: int = 0,
-) -> tuple[Any, Array]:
-    """Starts some steps and returns at once. `state` is used up. `read_stats` waits for them."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """In arrays of one shape, however many steps there are."""
     steps, batch_size = batches.shape
     padded = devices.aligned_empty(
         (train_step.most_steps, devices.even_share(batch_size)), np.int32
     )
     padded.fill(-1)
     padded[:steps, :batch_size] = batches
-    place = np.array([seed, first_step, steps, halvings], np.int32)
-    run = devices.on_every_device(_chunk_of(train_step), in_place=True)
-    return run(state, constants, *devices.replicate((padded, place)))
+    return padded, np.array([seed, first_step, steps, halvings], np.int32)
 
 
 def read_stats(table: Array, steps: int) -> StepStats:
@@ -65,7 +70,7 @@ def read_stats(table: Array, steps: int) -> StepStats:
 
 
 @lru_cache(maxsize=32)
-def _chunk_of(train_step: Step) -> Callable:
+def chunk_of(train_step: Step) -> Callable:
     # The number of steps is traced, so a chunk of any length runs the same program.
     def chunk(state: Any, constants: Any, batches: Array, place: Array) -> tuple[Any, Array]:
         seed, first_step, steps, halvings = place

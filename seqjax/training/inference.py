@@ -40,6 +40,19 @@ class Inference:
         call = _Call(self.graphdef, method, self.precision)
         return devices.map_batches(call, self.variables, examples, batch_size)
 
+    def model(self) -> Any:
+        """With these weights, on the default device."""
+        return _in_evaluation(
+            self.graphdef, jax.tree.map(jnp.array, jax.device_get(self.variables))
+        )
+
+
+def _in_evaluation(graphdef: nnx.GraphDef, variables: list[dict]) -> Any:
+    key = jax.random.wrap_key_data(jnp.zeros(2, jnp.uint32), impl="threefry2x32")
+    model = merge(graphdef, variables[0], variables[1], key)
+    model.eval()
+    return model
+
 
 @dataclasses.dataclass(frozen=True)
 class _Call:
@@ -50,8 +63,6 @@ class _Call:
     precision: str | None
 
     def __call__(self, variables: list[dict], examples: Any) -> Any:
-        key = jax.random.wrap_key_data(jnp.zeros(2, jnp.uint32), impl="threefry2x32")
-        model = merge(self.graphdef, variables[0], variables[1], key)
-        model.eval()
+        model = _in_evaluation(self.graphdef, variables)
         with with_precision(self.precision):
             return getattr(model, self.method)(examples)

@@ -17,7 +17,7 @@ from seqjax.base import migration
 from seqjax.base.errors import Diverged, Interrupted, UserError, listing
 from seqjax.base.terminal import note
 from seqjax.layers.variables import Frozen
-from seqjax.training import checkpoints, chunks, devices, history, hosts
+from seqjax.training import checkpoints, chunks, devices, history, hosts, together
 from seqjax.training.batches import Batches
 from seqjax.training.checkpoints import Progress, Snapshot
 from seqjax.training.chunks import Step, StepStats
@@ -43,6 +43,7 @@ class Job:
     # Their scores. The first decides, and the next break a tie. Without it, the last are kept.
     validate: Callable[[Weights], dict[str, float]] | None = None
     higher_is_better: Collection[str] = ()
+    run_chunk: Callable = chunks.run_chunk
 
 
 def train_model(
@@ -55,6 +56,8 @@ def train_model(
     carry: Any = None,
 ) -> Snapshot:
     """The config's `metrics` say which way each score is better."""
+    group = together.GROUP.get()
+    batches, run_chunk = group.join(batches) if group else (batches, chunks.run_chunk)
     step, state, constants = make_step(model, loss_fn, batches, config, carry)
     frozen, order = weights_of(model, [Frozen]), list(weights_of(model))
 
@@ -62,8 +65,8 @@ def train_model(
         found = by_name(jax.device_get(state.ema or state.params)) | frozen
         return {name: found[name] for name in order}
 
-    job = Job(step, state, constants, batches, config, weights, validate, config.higher_is_better())
-    return fit(job, folder)
+    scoring = weights, validate, config.higher_is_better()
+    return fit(Job(step, state, constants, batches, config, *scoring, run_chunk), folder)
 
 
 def start_from_run(model: nnx.Module, run: str, without: Collection[str] = ()) -> None:
@@ -98,7 +101,7 @@ def fit(job: Job, folder: Path) -> Snapshot:
         history.progress_bar(job.config.epochs * len(job.batches.plan(0))) as show,
         history.tensorboard(folder, now.progress.history, job.config.tensorboard) as record,
     ):
-        pace = Pace(job.state, job.step.most_steps, signals)
+        pace = Pace(job.state, job.step.most_steps, signals, job.run_chunk is not chunks.run_chunk)
         try:
             while not _finished(job, now.progress):
                 progress, rows = now.progress, now.progress.history
@@ -157,7 +160,7 @@ class _Stretch:
         if not len(chunk):
             return None
         chunk = np.stack(list(map(job.batches.load, chunk))) if job.batches.load else chunk
-        self.state, table = chunks.run_chunk(
+        self.state, table = job.run_chunk(
             job.step, self.state, job.constants, chunk, job.config.seed, self.step, self.halvings
         )
         self.step += len(chunk)

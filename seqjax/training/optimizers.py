@@ -16,13 +16,22 @@ from seqjax.training.config import OptimizerConfig
 from seqjax.training.muon import muon
 
 Hyperparameters = dict[str, Any]
+TRACED: tuple[str, ...] = (
+    "learning_rate",
+    "momentum",
+    "rho",
+    "beta1",
+    "beta2",
+    "epsilon",
+    "weight_decay",
+)
+TRACED += ("warmup_steps", "average")
 # A matrix with one of these in its path reads the input or gives the output, and is not hidden.
 _NOT_HIDDEN = {"embedding", "table", "head", "scorer", "shortcut", "inputs", "outputs"}
 
 
 def hyperparameters_of(config: OptimizerConfig) -> Hyperparameters:
-    names = "learning_rate momentum rho beta1 beta2 epsilon weight_decay warmup_steps average"
-    values = {name: getattr(config, name) for name in names.split()}
+    values = {name: getattr(config, name) for name in TRACED}
     values["clip_norm"] = config.clip_norm or np.inf
     values["total_steps"] = config.epochs * config.steps_per_epoch
     return {name: np.asarray(value, np.float32) for name, value in values.items()}

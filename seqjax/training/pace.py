@@ -19,11 +19,15 @@ PASSED_ON: list[int] = []
 
 
 class Pace:
-    def __init__(self, state: Any, most_steps: int, signals: list[int]) -> None:
+    def __init__(
+        self, state: Any, most_steps: int, signals: list[int], in_step: bool = False
+    ) -> None:
+        """`in_step` keeps every chunk at its longest, for runs that wait for each other."""
         # A large state takes longer to save, and each chunk needs scratch memory of its size.
         self._slowness = max(sum(leaf.nbytes for leaf in jax.tree.leaves(state)) / 2.5e7, 1)
         self._most, self._signals = most_steps, signals
-        self.steps, self.signal = 1, 0
+        self.steps = self._fewest = most_steps if in_step else 1
+        self.signal = 0
         self.saved()
 
     def saved(self) -> None:
@@ -35,7 +39,10 @@ class Pace:
         fitting = int(steps * SECONDS_A_CHUNK * min(self._slowness, 4) / max(seconds, 1e-6))
         own = fitting, max(self._signals, default=0), time.monotonic() > self._next_save
         sizes, signals, late = zip(*hosts.gathered(own), strict=True)
-        self.steps, self.signal = max(1, min(*sizes, 4 * self.steps, self._most)), max(signals)
+        self.steps, self.signal = (
+            max(self._fewest, min(*sizes, 4 * self.steps, self._most)),
+            max(signals),
+        )
         self.save_is_due = any(late) or bool(self.signal)
 
 

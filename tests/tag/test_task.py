@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import jax
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -68,6 +70,21 @@ def test_it_starts_from_vectors_and_from_a_language_model(tagged, language_model
     assert seqjax.load(run.path)._predictor.inference.weights["words.table"][-1].argmax() == 2
     assert abs(weights["words.table"][saw]).round(3).nonzero()[0].tolist() == [0]
     assert seqjax.load(run.path).evaluate(tagged)["accuracy"] == run.metrics["test"]["accuracy"]
+
+
+def test_the_exported_tagger_is_fed_from_its_description(run):
+    run.export("tagger", length=4)
+    about, tokens = json.loads(Path("tagger.json").read_text()), ["we", "saw", "in", "北京"]
+    words, spellings = (np.zeros([1, *i["shape"][1:]], "i") for i in about["inputs"])
+    for place, token in enumerate(tokens):
+        words[0, place] = about["vocabulary"].index(token)
+        spellings[0, place, : len(token) + 2] = [
+            about["characters"].index(c) for c in f"\n{token}\n"
+        ]
+    (tags,) = jax.export.deserialize(bytearray(Path("tagger").read_bytes())).call(words, spellings)
+    assert [about["tags"][tag][2:] for tag in tags[0]] == [
+        t[2:] for t in run.predict([tokens]).tags[0]
+    ]
 
 
 def test_tags_that_are_not_the_runs_are_refused(run):

@@ -11,11 +11,12 @@ import pandas as pd
 from seqjax.base.errors import Unfinished, UserError
 from seqjax.base.files import explaining_damage, read_json
 from seqjax.base.settings import as_list
-from seqjax.base.terminal import count, note_all
+from seqjax.base.terminal import count, note, note_all
 from seqjax.data.splits import FLATTERING
 from seqjax.data.tables.reading import Data
 from seqjax.data.tables.writing import write_table
-from seqjax.tasks.forecast.config import UNIVARIATE, ForecastConfig
+from seqjax.tasks.forecast import exporting
+from seqjax.tasks.forecast.config import BASELINES, UNIVARIATE, ForecastConfig
 from seqjax.tasks.forecast.data.dataset import geometry_of
 from seqjax.tasks.forecast.data.fitted import Fitted
 from seqjax.tasks.forecast.data.new_data import read_new, replay
@@ -26,7 +27,9 @@ from seqjax.tasks.forecast.scoring.baselines import Forecaster, Ridge, all_basel
 from seqjax.tasks.forecast.scoring.combination import Mean, combined
 from seqjax.tasks.forecast.scoring.intervals import Multiples
 from seqjax.tasks.forecast.scoring.scores import score, seasonal_errors
+from seqjax.tasks.task import Network
 from seqjax.training import checkpoints
+from seqjax.training.inference import Inference
 
 
 class _Stored(NamedTuple):
@@ -78,6 +81,20 @@ class Predictor:
     def before_refit(self) -> _Stored:
         with explaining_damage(self.folder):
             return _Stored.load(self.config, self.folder, "")
+
+    @functools.cached_property
+    def inference(self) -> Inference | None:
+        """Of the first network. `predict` may average it with others, and with baselines."""
+        if self.config.model in BASELINES:
+            return None
+        fitted, within = self.latest.fitted, "refit" if self.is_refitted else ""
+        model = Model(self.config, geometry_of(self.config, fitted.columns, fitted.cycles))
+        return Inference(model, checkpoints.best_weights(self.folder, within))
+
+    def network(self, model: Model, length: int) -> Network:
+        if self.config.ensemble > 1 or (self.folder / "combination.json").exists():
+            note("Note: this is one network. The run's own forecasts are a mean with others.")
+        return exporting.network(model, self.config, self.latest.fitted)
 
     def average_with(self, others: Sequence[Predictor]) -> None:
         """They differ from this one only in their seed."""

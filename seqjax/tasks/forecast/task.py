@@ -1,5 +1,6 @@
 """A forecasting run from start to end: baselines, training, scores, forecast."""
 
+import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,6 +58,7 @@ class _Scored(NamedTuple):
 
 
 _last_baselines: dict[tuple, tuple[Ridge, dict[str, _Scored]]] = {}
+_FITTING = threading.Lock()  # Of runs that train together, only the first fits them.
 
 
 def make_model(problem: Problem) -> Model:
@@ -171,12 +173,13 @@ def _baselines(
         *(name for group in groups for name in group.names()),
     ]
     key = problem.hashes["data"], dataset.geometry, *(getattr(config, name) for name in names)
-    if (found := _last_baselines.get(key)) is None:
-        ridge = Ridge.fit(dataset, origins["train"], origins["valid"])
-        every = all_baselines(ridge).items()
-        scored = {name: _scored(remembering(each), problem, seasonal) for name, each in every}
-        _last_baselines.clear()
-        found = _last_baselines[key] = ridge, scored
+    with _FITTING:
+        if (found := _last_baselines.get(key)) is None:
+            ridge = Ridge.fit(dataset, origins["train"], origins["valid"])
+            every = all_baselines(ridge).items()
+            scored = {name: _scored(remembering(each), problem, seasonal) for name, each in every}
+            _last_baselines.clear()
+            found = _last_baselines[key] = ridge, scored
     found[0].save(folder / "ridge.npz")
     return found
 

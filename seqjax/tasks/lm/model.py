@@ -51,8 +51,15 @@ class LanguageModel(nnx.Module):
         losses = cross_entropy(self.scorer(encoded.outputs, self.embedding), ids[:, 1:]).sum(1)
         return (losses * real).sum(), real.sum() * (ids.shape[1] - 1), encoded.states
 
+    def __call__(self, ids: Int[Array, "batch time"]) -> Float[Array, "batch time token"]:
+        """The logits of the token after each."""
+        return self.scorer(self.network(self.embedding(ids)).outputs, self.embedding)
+
+    def initial_states(self, batch: int) -> Any:
+        return self.network.initial_states(batch)
+
     def start(self, rows: Array) -> Any:
-        return self.network.initial_states(len(rows))
+        return self.initial_states(len(rows))
 
     def score(self, given: tuple[Int[Array, "batch time"], Any]) -> tuple[Array, Any]:
         """Each row's summed loss from its state on, and its next state. Padding comes last."""
@@ -71,10 +78,11 @@ class LanguageModel(nnx.Module):
         states = self.network(self.embedding(read), mask=read != PADDING).states
         choose = Sampling(*(numbers[0] for numbers in prompts.sampling)).pick
         return unroll(
-            never_writing(self._step, LINE_END), states, prompts.ids[:, -1], choose, prompts.draws.T
+            never_writing(self.step, LINE_END), states, prompts.ids[:, -1], choose, prompts.draws.T
         )
 
-    def _step(self, states: Any, tokens: Array) -> tuple[Any, Array]:
+    def step(self, states: Any, tokens: Int[Array, " batch"]) -> tuple[Any, Array]:
+        """The next states, and the logits of the next token."""
         encoded = self.network(self.embedding(tokens[:, None]), states=states)
         return encoded.states, self.scorer(encoded.last, self.embedding)
 

@@ -17,7 +17,8 @@ from seqjax.tasks.lm.config import LmConfig, SamplingConfig
 from seqjax.tasks.lm.data import stream, whole_text
 from seqjax.tasks.lm.model import LanguageModel, Prompts, scores_of
 from seqjax.tasks.lm.overlap import MOST_SEEN, NOTEWORTHY, share_seen
-from seqjax.text.codec import LINE_END, Codec, with_line_ends
+from seqjax.tasks.task import Input, Network
+from seqjax.text.codec import IDS, LINE_END, Codec, with_line_ends
 from seqjax.text.vocabulary import UNKNOWN
 from seqjax.training import checkpoints
 from seqjax.training.inference import Inference, call_size
@@ -84,6 +85,11 @@ class Predictor:
         if seen > NOTEWORTHY:
             note(f"Note: the run has learned from about {seen:.0%} of this text.")
         return scores_of(self.inference, tokens) | {"unknown": float((tokens == UNKNOWN).mean())}
+
+    def network(self, model: LanguageModel, length: int) -> Network:
+        inputs = {"ids": Input((length,), np.int32, f"{IDS} Start with {LINE_END}, a line's end.")}
+        outputs = {"logits": "Of the token after each."}
+        return Network(lambda ids: [model(ids)], inputs, outputs, self.codec.described())
 
     def _reading(self, given: dict[str, Any]) -> LmConfig:
         return self.config.replaced({"text": ()} | given)

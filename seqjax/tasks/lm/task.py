@@ -50,7 +50,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
 
     batches, carry = (
         batches_of(streams["train"], config),
-        model.network.initial_states(config.batch_size),
+        model.initial_states(config.batch_size),
     )
     end = train_model(model, LanguageModel.loss, batches, config, folder, validate, carry)
     inference, first = Inference(model, end.best, config.precision), codecs.LINE_END + 1

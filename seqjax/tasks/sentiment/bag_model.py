@@ -18,6 +18,7 @@ from seqjax.scan.inputs import Lookup
 from seqjax.tasks.sentiment.config import SentimentConfig
 from seqjax.tasks.sentiment.features import Bags, Features
 from seqjax.tasks.sentiment.loss import summed_loss, with_padding
+from seqjax.tasks.task import Input
 from seqjax.training import devices
 from seqjax.training.batches import Batches, Bucket, bucketed
 from seqjax.training.inference import Inference
@@ -69,6 +70,24 @@ class BagModel(nnx.Module):
     def classifier(self, weights: Weights, bags: Bags) -> Callable[[Features], np.ndarray]:
         inference = Inference(self, weights)
         return lambda features: inference(features @ inference.weights["table"], _TEXTS_A_CALL)
+
+    def inference(self, weights: Weights, bags: Bags) -> Inference:
+        return Inference(self, weights)
+
+    def exported(self, bags: Bags, length: int) -> tuple[Callable, dict[str, Input], dict]:
+        def call(ids: Array, values: Array) -> Array:
+            return self((self.table[...][ids] * values[..., None]).sum(1))
+
+        inputs = {
+            "ids": Input((length,), np.int32, "The text's n-grams, as places in ngrams."),
+            "values": Input(
+                (length,),
+                np.float32,
+                f"Their {bags.weighting} values, from weights; 0 for padding.",
+            ),
+        }
+        weights = np.concatenate([view.weights for view in bags.views.values()]).tolist()
+        return call, inputs, {"ngrams": list(bags.names(range(len(bags)))), "weights": weights}
 
     def batches(self, features: Features, labels: np.ndarray, config: SentimentConfig) -> Batches:
         groups = buckets.training_groups(np.zeros(len(labels)), config.batch_size, 0)

@@ -24,8 +24,10 @@ from seqjax.tasks.sentiment.labels import numbered, unseen_classes, values_of
 from seqjax.tasks.sentiment.reading import Labelled, read_held_out
 from seqjax.tasks.sentiment.scores import score
 from seqjax.tasks.sentiment.sequence_model import SequenceModel
+from seqjax.tasks.task import Network
 from seqjax.text.vocabulary import warn_of_unknown
 from seqjax.training import checkpoints
+from seqjax.training.inference import Inference
 
 
 def model_class(config: SentimentConfig) -> Any:
@@ -64,6 +66,7 @@ class Predictor:
             self.features = kind.load(folder / "features", config)
             model = model_class(config)(config, len(self.features), len(self.classes))
             self.classify = model.classifier(best, self.features)
+            self._inference = functools.partial(model.inference, best, self.features)
 
     def average_with(self, others: Sequence[Predictor]) -> None:
         """They differ from this one only in their seed."""
@@ -111,6 +114,19 @@ class Predictor:
 
     def _baseline_logits(self, texts: Texts) -> dict[str, np.ndarray]:
         return self._baselines.logits(self._baselines.bags(texts), self.config.label_type)
+
+    def network(self, model: Any, length: int) -> Network:
+        call, inputs, tables = model.exported(self.features, length)
+        outputs = {"logits": "Calibrated. Softmax gives probabilities, or for multilabel, sigmoid."}
+        tables |= {"classes": self.classes, "label_type": self.config.label_type}
+        tables["added_to_logits_to_choose_a_label"] = list(self.decision.offsets)
+        return Network(
+            lambda *arrays: [call(*arrays) / self.decision.temperature], inputs, outputs, tables
+        )
+
+    @functools.cached_property
+    def inference(self) -> Inference | None:
+        return self._inference() if not self.is_baseline else None
 
     @functools.cached_property
     def _baselines(self) -> Baselines:

@@ -23,6 +23,8 @@ from seqjax.scan.inputs import Lookup, as_array
 from seqjax.tasks.sentiment.config import SentimentConfig
 from seqjax.tasks.sentiment.features import Sequences
 from seqjax.tasks.sentiment.loss import summed_loss, with_padding
+from seqjax.tasks.task import Input
+from seqjax.text.codec import IDS, describe
 from seqjax.text.embedding import SPREAD, Pretrained, expanded
 from seqjax.text.vocabulary import PADDING, UNKNOWN
 from seqjax.training.batches import Batches, Bucket, bucketed
@@ -114,19 +116,8 @@ class SequenceModel(nnx.Module):
         return summed_loss(self(batch.ids), batch.labels, self.label_type)
 
     def classifier(self, weights: Weights, sequences: Sequences) -> Callable[[Ragged], np.ndarray]:
-        weights = dict(checked(weights, weights_of(self), "The checkpoint"))
-        if sequences.pretrained is not None:
-            weights["table"] = expanded(weights["table"], sequences.pretrained)
-        rows = len(weights["table"])
-        can_precompute = isinstance(getattr(self.encoder, "stack", None), Recurrent)
-
-        @functools.cache
-        def inference(precomputed: bool) -> Inference:
-            model = nnx.clone(self)
-            load_weights(model, weights)
-            if precomputed and can_precompute and rows * self.encoder.width <= _MOST_PRECOMPUTED:
-                model.encoder.stack.precompute(weights["table"])
-            return Inference(model)
+        rows = len(sequences.vocabulary)
+        inference = functools.cache(functools.partial(self.inference, weights, sequences))
 
         def logits(ids: Ragged) -> np.ndarray:
             # Where the tokens far outnumber the table's rows, each row is multiplied only once.
@@ -139,6 +130,24 @@ class SequenceModel(nnx.Module):
             return found
 
         return logits
+
+    def inference(
+        self, weights: Weights, sequences: Sequences, precomputed: bool = False
+    ) -> Inference:
+        weights, model = dict(checked(weights, weights_of(self), "The checkpoint")), nnx.clone(self)
+        if sequences.pretrained is not None:
+            weights["table"] = expanded(weights["table"], sequences.pretrained)
+        load_weights(model, weights)
+        fits = len(weights["table"]) * self.encoder.width <= _MOST_PRECOMPUTED
+        if precomputed and fits and isinstance(getattr(self.encoder, "stack", None), Recurrent):
+            model.encoder.stack.precompute(weights["table"])
+        return Inference(model)
+
+    def exported(
+        self, sequences: Sequences, length: int
+    ) -> tuple[Callable, dict[str, Input], dict]:
+        inputs = {"ids": Input((length,), np.int32, IDS)}
+        return self, inputs, describe(sequences.tokenizer, sequences.vocabulary)
 
     def batches(self, ids: Ragged, labels: np.ndarray, config: SentimentConfig) -> Batches:
         rows = len(self.table.get_value())

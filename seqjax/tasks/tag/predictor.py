@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from seqjax.base.files import read_json
@@ -14,8 +15,10 @@ from seqjax.data.tagged import COLUMN_FILES, files_by_part, read_tagged, read_to
 from seqjax.data.texts import read_rows
 from seqjax.tasks.tag import scores
 from seqjax.tasks.tag.config import TagConfig
-from seqjax.tasks.tag.features import Features
-from seqjax.tasks.tag.model import tagged, with_weights
+from seqjax.tasks.tag.features import Features, Inputs
+from seqjax.tasks.tag.model import Tagger, tagged, with_weights
+from seqjax.tasks.task import Input, Network
+from seqjax.text.codec import IDS
 from seqjax.text.entities import entities_in, has_entities
 from seqjax.text.segmentation import segmented, spans
 from seqjax.training import checkpoints
@@ -53,6 +56,31 @@ class Predictor:
                 map(_entities, texts, tokens, tags, strict=True), dtype=object
             )
         return table
+
+    def network(self, model: Tagger, length: int) -> Network:
+        known = self.features
+        spelling = (
+            f"Places in characters: a line's end, at most {known.longest} from the word's two "
+            "ends, a line's end, then 0."
+        )
+        inputs = {
+            "words": Input((length,), np.int32, f"{IDS} Words are looked up in lower case."),
+            "characters": Input((length, known.longest + 2), np.int32, spelling),
+        }
+        tables: dict = {"vocabulary": known.words.tokens, "characters": known.characters.tokens}
+        if known.language_model:
+            inputs["pieces"] = Input(
+                (8 * length,), np.int32, "The language model's ids of the words."
+            )
+            inputs["ends"] = Input((length,), np.int32, "The place of each word's last piece.")
+            tables["language_model"] = known.language_model.codec.described()
+
+        def call(words: Any, characters: Any, *pieces: Any) -> list:
+            return [model(Inputs(words, characters, pieces))]
+
+        return Network(
+            call, inputs, {"tags": "Places in tags."}, tables | {"tags": known.tags.names}
+        )
 
     def evaluate(self, data: Any, *, include_seen: bool = False, **reading: Any) -> dict[str, Any]:
         """What the run was trained or validated on is not scored, unless `include_seen`."""

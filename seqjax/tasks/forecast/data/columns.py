@@ -138,6 +138,15 @@ class Number:
 Column = Category | Number
 
 
+def input_names(columns: Sequence[Column]) -> list[str]:
+    """A category has an input for each level."""
+    return [
+        name
+        for c in columns
+        for name in ([f"{c.name}={x}" for x in c.levels] if isinstance(c, Category) else [c.name])
+    ]
+
+
 def events_in(columns: Sequence[Column], grid: Grid, config: ForecastConfig) -> np.ndarray:
     """Steps with a rare value in a column known in advance. That may explain any leap."""
     marks = [column.is_rare(grid) for column in columns if column.name in config.future]

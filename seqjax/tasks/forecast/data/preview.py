@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from seqjax.report.tables import ResultTable, number
-from seqjax.tasks.forecast.data.columns import Category
+from seqjax.tasks.forecast.data.columns import input_names
 from seqjax.tasks.forecast.data.problem import Problem
 from seqjax.tasks.forecast.data.windows import gather, thinned
 
@@ -15,11 +15,7 @@ _MOST_COLUMNS = 6
 
 def preview(problem: Problem, count: int) -> Iterator[ResultTable]:
     dataset, geometry = problem.dataset, problem.dataset.geometry
-    names = [
-        name
-        for c in problem.fitted.columns
-        for name in ([f"{c.name}={x}" for x in c.levels] if isinstance(c, Category) else [c.name])
-    ][: min(geometry.past, _MOST_COLUMNS)]
+    names = input_names(problem.fitted.columns)[: min(geometry.past, _MOST_COLUMNS)]
     origins = thinned(problem.origins["train"], count)
     windows, answers = jax.device_get(jax.jit(gather)((geometry, dataset.resident), origins))
     shown = range(len(names))
