@@ -39,7 +39,7 @@ def ids_of(tokens, vocabulary, length):
 
 
 def test_a_classifier_runs_without_seqjax_at_any_batch_size(cli):
-    run, texts = STORED / "sentiment_gru_1", ["a great film", "dull", "the plot was very awful"]
+    run, texts = STORED / "sentiment_gru_1", ["one two two", "five", "four one three five two"]
     assert cli("export", run, out="model.jax", length=8)[0] == 0
     three, one = json.loads(subprocess.check_output([sys.executable, "-c", WITHOUT_SEQJAX, *texts]))
     expected = seqjax.load(run).predict(texts).iloc[:, 1:]

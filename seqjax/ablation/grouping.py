@@ -20,11 +20,12 @@ def is_by_default(configs: Sequence[RunConfig]) -> bool:
 
 def groups_of(configs: Sequence[RunConfig], together: int | None) -> list[tuple[RunConfig, ...]]:
     """Of runs that differ only in their seed, and in numbers that the step traces."""
-    alike = collections.defaultdict(list)
+    alike: dict[str, list[RunConfig]] = collections.defaultdict(list)
     for config in configs:
         numbers = ("seed", "out", "clip_norm", *TRACED, *_RATES)
         # A rate of 0 leaves its part out of the program.
-        program = [not vars(config).get(name) for name in ("average", *_RATES)]
+        program: list = [not vars(config).get(name) for name in ("average", *_RATES)]
+        program.append(config.profile and len(alike))  # Only one run at a time can be profiled.
         alike[repr([program, *(x for x in vars(config).items() if x[0] not in numbers)])].append(
             config
         )

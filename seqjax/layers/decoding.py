@@ -69,11 +69,12 @@ def beam_search(
     end: int,
     beams: int,
     penalty: Any,
+    stragglers: Any = 0,
 ) -> Int[Array, "batch most"]:
     """The sequence with the highest log-probability over length ** `penalty`, then padding.
 
     Each starts after the token `end`, and ends with it within its limit. `step` gets an input's
-    beams as neighbouring rows.
+    beams as neighbouring rows. The search gives up on its last `stragglers`, which are all padding.
     """
     batch, rows = len(limits), jnp.arange(len(limits))[:, None]
 
@@ -104,8 +105,8 @@ def beam_search(
             jnp.where(token == end, now.time + 1, length).astype(length.dtype),
         )
 
-    def goes_on(now: _Beams) -> Array:
-        return (now.time < most) & ((now.length == 0) & (now.log_chance > _NEVER / 2)).any()
+    def is_open(now: _Beams) -> Array:
+        return (now.time < most) & ((now.length == 0) & (now.log_chance > _NEVER / 2)).any(1)
 
     start = _Beams(
         0,
@@ -114,7 +115,8 @@ def beam_search(
         jnp.full((batch, beams), _NEVER, float).at[:, 0].set(0),
         jnp.zeros((batch, beams), jnp.int32),
     )
-    return jax.lax.while_loop(goes_on, grow, start).tokens[:, 0]
+    last = jax.lax.while_loop(lambda now: is_open(now).sum() > stragglers, grow, start)
+    return last.tokens[:, 0] * ~is_open(last)[:, None]
 
 
 def _likeliest(logits: Array, count: int) -> tuple[Array, Array]:

@@ -12,10 +12,6 @@ from seqjax.tasks.task import Network
 PLATFORMS = ("cpu", "cuda", "tpu")
 
 
-def description_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.json")
-
-
 def export(network: Network, path: Path, about: dict[str, Any]) -> None:
     def on_one(*example: Any) -> Any:
         # The models choose their layout by the size of a batch, so here they see a batch of one.
@@ -43,4 +39,4 @@ def export(network: Network, path: Path, about: dict[str, Any]) -> None:
     }
     with replacing(path) as scratch:
         scratch.write_bytes(exported.serialize())
-    write_json(description_of(path), about | description | network.tables)
+    write_json(Path(f"{path}.json"), about | description | network.tables)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from seqjax.base import migration, user_code
 from seqjax.base.errors import Unfinished, UserError
-from seqjax.base.files import explaining_damage, read_json, verify_checksums
+from seqjax.base.files import explaining_damage, read_json, require_writable, verify_checksums
 from seqjax.base.settings import as_list, spell, with_options
 from seqjax.base.terminal import note
 from seqjax.data.texts import read_rows
@@ -126,13 +126,17 @@ class Run:
     @property
     def codec(self) -> Any:
         """Of a language model: `encode(lines)` and `decode(ids)`."""
+        if self.task.name != "lm":
+            raise UserError(f"Only a run of lm has a codec, not one of {self.task.name}.")
         return self._predictor.codec
 
     def export(self, out: str | Path, length: int | None = None) -> None:
         """Writes the network to `out`, and a description beside it. Texts have `length` tokens."""
         from seqjax.runs.export import export
 
-        model = self.model()
+        model, inputs = self.model(), [getattr(self.config, name) for name in self.task.inputs]
+        for file in (out, f"{out}.json"):
+            require_writable(str(file), *inputs)
         if length and not hasattr(self.config, "max_length"):
             raise UserError(f"--length has no effect on a run of {self.task.name}. Leave it out.")
         network = self._predictor.network(model, length or getattr(self.config, "max_length", 0))

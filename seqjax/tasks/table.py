@@ -109,7 +109,7 @@ TASKS = {
         architecture=(*_NETWORK, "filters"),
         from_lm=(),
         inputs=("data", "valid_data", "test_data", "vectors"),
-        reading=("encoding", "text", "label"),
+        reading=("encoding", "text", "label", "tag_names"),
         shown=("precision", "recall", "accuracy", "unseen_accuracy"),
         options=("encoding", "keep", "text", "label", "segmenter", "include_seen"),
     ),

@@ -43,8 +43,8 @@ def _mesh_of(devices: tuple) -> Mesh:
 
 @contextlib.contextmanager
 def at_most(count: int) -> Iterator[None]:
-    """Leaves this host's other devices idle. Several hosts go on using all of theirs."""
-    before = CHOSEN.set(tuple(mesh().devices[: count if hosts.count() == 1 else None]))
+    """For a host that works alone. It leaves its other devices idle."""
+    before = CHOSEN.set(tuple(mesh().devices[:count]))
     try:
         yield
     finally:

@@ -101,7 +101,7 @@ def fit(job: Job, folder: Path) -> Snapshot:
         history.progress_bar(job.config.epochs * len(job.batches.plan(0))) as show,
         history.tensorboard(folder, now.progress.history, job.config.tensorboard) as record,
     ):
-        pace = Pace(job.state, job.step.most_steps, signals, job.run_chunk is not chunks.run_chunk)
+        pace = Pace(job.state, job.step.most_steps, signals, bool(together.GROUP.get()))
         try:
             while not _finished(job, now.progress):
                 progress, rows = now.progress, now.progress.history

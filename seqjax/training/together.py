@@ -19,6 +19,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from seqjax.base.errors import Interrupted
 from seqjax.training import chunks, devices, pace
 from seqjax.training.batches import Batches
 
@@ -52,7 +53,10 @@ class Group:
 
         with pace.caught_signals(pace.PASSED_ON), futures.ThreadPoolExecutor(self.size) as pool:
             begun = [pool.submit(contextvars.copy_context().run, member, work) for work in works]
-            return [future.result() for future in begun]
+            results = [future.result() for future in begun]
+            if pace.PASSED_ON:  # It came when no run was in its training loop.
+                raise Interrupted("Stopped.", pace.PASSED_ON[0])
+        return results
 
     def join(self, batches: Batches) -> tuple[Batches, Callable]:
         """The batches with one copy of their data for all, and a stand-in for `run_chunk`."""

@@ -1,3 +1,6 @@
+import os
+import signal
+import time
 from pathlib import Path
 
 import jax
@@ -6,6 +9,7 @@ import pytest
 
 import seqjax
 from seqjax.ablation import grouping
+from seqjax.base.errors import Interrupted
 from seqjax.tasks.lm.config import LmConfig
 from seqjax.training import checkpoints, together
 
@@ -60,3 +64,10 @@ def test_small_runs_that_differ_in_numbers_are_grouped_on_an_accelerator(
     configs = [LmConfig(hidden=8, seed=n, dropout=0.1 + n / 100) for n in range(20)]
     configs += [LmConfig(hidden=8, dropout=0), LmConfig(hidden=512), LmConfig(hidden=512, seed=1)]
     assert list(map(len, grouping.groups_of(configs, None))) == sizes
+
+
+def test_a_signal_outside_training_stops_the_ablation():
+    with pytest.raises(Interrupted):
+        together.Group(2).run(
+            [lambda: os.kill(os.getpid(), signal.SIGINT), lambda: time.sleep(0.2)]
+        )

@@ -10,7 +10,9 @@ from sklearn import linear_model, metrics
 
 import seqjax
 from seqjax.tasks.sentiment import baselines, labels, scores
+from seqjax.tasks.sentiment.config import SentimentConfig
 from seqjax.tasks.sentiment.decision import Decision
+from seqjax.tasks.sentiment.reading import read_parts
 from seqjax.training import checkpoints
 
 pytestmark = pytest.mark.usefixtures("without_plots")
@@ -55,6 +57,7 @@ def test_several_labels_in_any_form_are_learned_as_such(marks, texts, form):
         (["Arts, Crafts", "Home, Garden", "Toys"], "label", "multiclass"),
         (["Sports, Outdoors", "Sports, Indoors"], "label", "multiclass"),
         (["a|b", "a", "b|c", "c"], "label", "multilabel"),
+        (["1,2", "1", "2,3", "3"], "label", "multilabel"),
         (["0", "1", "2"], "label", "multiclass"),
         (["1", "2,5", "5"], "Star_Rating", "ordinal"),
         (["1 star", "2 stars", "3 stars"], "label", "ordinal"),
@@ -63,6 +66,24 @@ def test_several_labels_in_any_form_are_learned_as_such(marks, texts, form):
 )
 def test_the_type_of_labels(written, column, expected):
     assert labels.type_of(written, column) == expected
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [[1, 0, 1], [0, 1, 0]],
+        ["[1. 0. 1.]", "[0. 1. 0.]"],
+        ["[0, 2]", "[1]"],
+        ["('0', '2')", "{1}"],
+    ],
+)
+def test_other_spellings_of_a_list_of_labels(cells):
+    found = read_parts(pd.DataFrame({"text": ["a b", "c d"], "labels": cells}), SentimentConfig())
+    assert found["train"].labels == [("0", "2"), ("1",)]
+
+
+def test_a_rating_is_known_by_its_value():
+    assert labels.numbered(["1", "2 stars"], ["1.0", "2.0", "2.5"], "ordinal")[0].tolist() == [0, 1]
 
 
 def test_scores_of_several_labels_are_scikit_learns():
@@ -100,7 +121,7 @@ def test_a_rare_class_is_found_unless_accuracy_alone_is_asked_for():
         .mean()
         for metric in ("accuracy", "macro_f1")
     }
-    assert recalls["macro_f1"] > 0.2 > recalls["accuracy"]
+    assert recalls["macro_f1"] > 2 * recalls["accuracy"]
 
 
 def test_a_classifier_starts_from_a_language_model_with_its_tokenizer(reviews, language_model):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from seqjax import UserError
-from seqjax.data.tagged import files_by_part, read_tagged
+from seqjax.data.tagged.reading import files_by_part, read_tagged
 from seqjax.text.entities import has_entities
 
 TOKENS = [["Ann", "Lee", "said", '"', "NA"], ["#", "1", "กรุงเทพ", "[x]"]]
@@ -27,6 +27,14 @@ FILES = {
     "header.tsv": "Word\tTag\n" + lines("{1}\t{2}").replace("\n\n", "\n\t\n\n"),
     "conll2003.txt": "-DOCSTART- -X- -X- O\n\n" + lines("{1} NN B-NP {2}"),
     "universal.iob2": lines("{0}\t{1}\t{2}\t-\t-", "# text = a b\n").replace("\n", "\r\n"),
+    "clauses.txt": lines("{1}\tNN\t{2}\tI_CLS"),
+    "tag first.txt": lines("{2}\t{1}"),
+    "comments.conll": lines("{1} _ _ {2}", "# id a domain=train\n"),
+    "kaggle.csv": "Sentence #,Word,POS,Tag\n"
+    + FRAME.assign(POS="POS")
+    .explode(["tokens", "ner_tags"])
+    .iloc[:, [0, 1, 3, 2]]
+    .to_csv(index=False, header=False),
     "lines.jsonl": FRAME.to_json(orient="records", lines=True),
     "pandas.csv": FRAME.to_csv(index=False),
     "json.tsv": FRAME.map(json.dumps).to_csv(index=False, sep="\t"),
@@ -69,6 +77,8 @@ def test_a_treebanks_folder_gives_its_splits():
     ("name", "text", "message"),
     [
         ("a.txt", "a O\nb O\nc\n", "line 3, has 1 columns"),
+        ("a.csv", "Ann,B-PER\nsaid,O\n,\nhi,O\n", "needs a header"),
+        ("a.jsonl", '{"tokens": ["a", "b"], "tags": ["O", null]}', "and 1 tags"),
         ("a.txt", "a\nb\n", "has one column"),
         ("a.csv", "tokens,tags\na b,O O\nc d e,O O\n", "row 3: the sentence has 3 tokens"),
         ("a.csv", "tokens,pos,tags\na b,N V,X Y\n", "with --label: pos, tags"),

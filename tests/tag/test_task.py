@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import seqjax
+from seqjax.tasks.tag import data
+from seqjax.tasks.tag.config import TagConfig
 from seqjax.training import checkpoints
 
 SMALL = {
@@ -55,7 +57,9 @@ def test_tokens_that_are_given_stay_whole(run):
         == run.predict(pd.DataFrame({"tokens": [tokens]})).tokens[0]
         == tokens
     )
-    assert run.predict("a.conll").tokens[0] == tokens[:3]
+    Path("a.txt").write_text("".join(f"{token} O\n" for token in tokens[:3]))
+    Path("a.csv").write_text("sentence,word\n" + "".join(f"1,{token}\n" for token in tokens[:3]))
+    assert all(run.predict(name).tokens[0] == tokens[:3] for name in ("a.conll", "a.txt", "a.csv"))
 
 
 def test_it_starts_from_vectors_and_from_a_language_model(tagged, language_model):
@@ -90,3 +94,10 @@ def test_the_exported_tagger_is_fed_from_its_description(run):
 def test_tags_that_are_not_the_runs_are_refused(run):
     with pytest.raises(seqjax.UserError, match="is tagged NOUN"):
         run.evaluate([(["a", "b"], ["NOUN", "NOUN"])])
+    with pytest.raises(seqjax.UserError, match="is tagged person"):
+        run.evaluate([(["a", "b", "c"], ["B-person", "O", "O"])])
+
+
+def test_tags_that_are_numbers_get_their_names():
+    config = TagConfig(tag_names="O,B-PER")
+    assert data.read_part([(["a", "b"], [1, 0])], config).tags == [["B-PER", "O"]]

@@ -83,3 +83,14 @@ def test_without_teacher_forcing_the_decoder_does_not_read_the_reference():
 
 def test_an_attention_maps_labels_keep_thai_vowels_with_their_letters():
     assert legible(["▁ก", "ิน", "▁", "เ", "ธอ", "▁the"]) == (["กิน", "เธอ", "the"], [0, 2, 5])
+
+
+def test_giving_up_on_a_batchs_stragglers_changes_no_translation(numbers, monkeypatch):
+    run, texts = (
+        seqjax.load(Path(__file__).parents[1] / "stored/translate_1"),
+        [a for a, _ in numbers],
+    )
+    monkeypatch.setattr("seqjax.tasks.translate.translating._STRAGGLERS", 0.3)
+    hasty = run.predict(texts)
+    monkeypatch.setattr("seqjax.tasks.translate.translating._STRAGGLERS", 0)
+    assert hasty == run.predict(texts)

@@ -75,11 +75,12 @@ seqjax.train("word2vec", data="a.txt", out="all", **{SMALL})
 """
 
 
-def test_eight_devices_learn_too_but_a_small_text_takes_two(topics):
+def test_of_eight_devices_a_large_text_takes_four_and_a_small_one_two(topics):
     Path("a.txt").write_text("\n".join(topics))
     env = os.environ | {"JAX_NUM_CPU_DEVICES": "8", "JAX_PLATFORMS": "cpu"}
     done = subprocess.run([sys.executable, "-c", EIGHT_DEVICES], env=env, capture_output=True)
-    assert done.returncode == 0 and done.stderr.count(b"trains better on 2 of the devices") == 1
+    assert done.returncode == 0 and done.stderr.count(b"better on 2 of the devices") == 1
+    assert b"better on 4 of the devices" in done.stderr
     assert keeps_topics_apart("all") and keeps_topics_apart("some")
     assert Path("all/vectors.txt").read_text() != Path("some/vectors.txt").read_text()
 

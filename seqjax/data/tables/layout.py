@@ -165,6 +165,8 @@ def _looks_numeric(cell: str) -> bool:
 
 def _is_like_the_rest(first: list[str], *rest: list[str]) -> bool:
     """Whether a row of words is data: it has a label that others have, or only sentences."""
+    if sum(cell.lower().removesuffix("s") in ("word", "token", "tag") for cell in first) > 1:
+        return False  # The column POS of a tagged corpus has the tag POS too.
     others = [row for row in rest if row != first]
     repeats = (c and any(c in row[i : i + 1] for row in others) for i, c in enumerate(first))
     sentences = (re.search(r"[.!?。！？][\"'»”]?$|(\S+ ){6}", cell) for cell in first)

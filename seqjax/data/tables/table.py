@@ -15,7 +15,7 @@ from seqjax.base.terminal import count
 from seqjax.data.tables import numbers
 
 # A list as JSON, Python or NumPy writes it.
-_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++""")
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++(?:\.\d*+)?""")
 _SPELLED_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})[,\s]*+)*+\]")
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
@@ -173,7 +173,7 @@ class Table:
 
 def _as_list(cell: object, cut: Callable[[str], list[str]]) -> list[str]:
     if isinstance(cell, list | tuple | np.ndarray):
-        return [str(item) for item in cell]
+        return ["" if item is None else str(item) for item in cell]
     text = "" if pd.isna(cell) else str(cell).strip()
     if not _SPELLED_LIST.fullmatch(text):
         return cut(text)

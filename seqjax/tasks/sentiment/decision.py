@@ -27,18 +27,18 @@ class Decision:
         priors: np.ndarray,
         metric: str,
     ) -> Decision:
-        """`priors` are the classes' shares in training. Accuracy is not given away for `metric`."""
+        """`priors` are the classes' shares in training."""
         may_be_empty = labels.ndim > 1 and not labels.any(1).all()
         plain = cls(label_type, temperature(logits, labels), (0,), may_be_empty)
+        if metric == "accuracy":  # The likeliest class is then the best answer.
+            return plain
         logits = logits / plain.temperature
 
         def merit(decision: Decision) -> float:
             answers = decision.answers(logits)
             f1 = f1_scores(answers, labels)
-            accuracy = are_right(answers, labels).mean()
-            return (
-                accuracy if metric == "accuracy" else f1["macro_f1"] + f1.get("micro_f1", accuracy)
-            )
+            # Macro F1 rests on the few texts of the rare classes, so it has the smaller say.
+            return f1["macro_f1"] + 2 * f1.get("micro_f1", are_right(answers, labels).mean())
 
         others = (
             dataclasses.replace(plain, offsets=o.tolist()) for o in _offsets(label_type, priors)

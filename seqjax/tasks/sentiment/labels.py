@@ -33,7 +33,8 @@ def type_of(labels: Sequence[Label], column: str) -> str:
     if all(ratings):
         is_named = _RATING_COLUMN.search(plain_name(column).replace("_", " "))
         has_units = any(found and found[2] for found in ratings)
-        return "ordinal" if len(distinct) > 2 and (is_named or has_units) else "multiclass"
+        if is_named or has_units:
+            return "ordinal" if len(distinct) > 2 else "multiclass"
     # A name such as "Arts, Crafts" is one class, unless its parts also come in other company.
     sets = {frozenset(map(plain_label, several(label))) for label in distinct}
     times = collections.Counter(itertools.chain(*sets))
@@ -56,7 +57,8 @@ def class_names(labels: Sequence[Label], label_type: str) -> list[str]:
         if label_type == "multilabel"
         else map(single, labels)
     )
-    names = merge_spellings(*pd.factorize(pd.Index(list(every)), sort=True))[1].tolist()
+    spellings = merge_spellings(*pd.factorize(pd.Index(list(every)), sort=True))[1]
+    names = list({_key(name, label_type): name for name in spellings}.values())
     if len(names) > min(MOST_CLASSES, max(len(labels) / 2, 2)):
         raise UserError(
             f"{len(labels):,} texts have {len(names):,} different labels ({listing(names, 3)}). "
@@ -69,19 +71,25 @@ def numbered(
     labels: Sequence[Label], classes: Sequence[str], label_type: str
 ) -> tuple[np.ndarray, list[str]]:
     """The labels by their places among `classes`, and those classes with any new ones after."""
-    places, names = {plain_label(name): i for i, name in enumerate(classes)}, list(classes)
+    places, names = {_key(name, label_type): i for i, name in enumerate(classes)}, list(classes)
     codes, distinct = pd.factorize(pd.Series(labels, dtype=object))
     sets = [several(label) if label_type == "multilabel" else [single(label)] for label in distinct]
     for name in itertools.chain(*sets):
-        if places.setdefault(plain_label(name), len(names)) == len(names):
+        if places.setdefault(_key(name, label_type), len(names)) == len(names):
             names.append(name)
-    members = [[places[plain_label(name)] for name in some] for some in sets]
+    members = [[places[_key(name, label_type)] for name in some] for some in sets]
     if label_type != "multilabel":
         return np.array(members, np.int32)[codes, 0], names
     table = np.zeros((len(sets), len(names)), np.int8)
     for row, some in enumerate(members):
         table[row, some] = 1
     return table[codes], names
+
+
+def _key(name: str, label_type: str) -> str | float:
+    """As ratings, 1 and 1.0 and "1 star" are one."""
+    found = label_type == "ordinal" and _RATING.fullmatch(name)
+    return float(found[1].replace(",", ".")) if found else plain_label(name)
 
 
 def sizes_of(labels: np.ndarray, classes: int) -> np.ndarray:
@@ -96,8 +104,8 @@ def values_of(names: Sequence[str], order: Sequence[str]) -> np.ndarray:
     def value(name: str) -> float:
         if plain_label(name) in places:
             return places[plain_label(name)]
-        if not order and (found := _RATING.fullmatch(name)):
-            return float(found[1].replace(",", "."))
+        if not order and isinstance(number := _key(name, "ordinal"), float):
+            return number
         raise UserError(
             f"The label {name} has no place in the order. List all, as in --order=bad,fair,good."
         )

@@ -1,6 +1,7 @@
 """Labelled texts from a table, a folder for each class, a folder of splits, or TFDS."""
 
 import dataclasses
+import itertools
 import re
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,9 @@ from seqjax.tasks.sentiment.labels import Label
 
 _LABEL_NAMES = {"label", "sentiment", "category", "class", "target", "polarity", "topic", "y"}
 _LABEL_NAMES |= {"ป้ายกำกับ", "หมวดหมู่", "标签", "类别", "情感"}
+_BRACKETED = re.compile(r"[\[({].*[\])}]")
+# A list of these has a place for each class.
+_MARKS = dict.fromkeys(["0", "0.0", "False"], False) | dict.fromkeys(["1", "1.0", "True"], True)
 _NO_LABEL = {"", "n/a", "#n/a", "nan", "null", "unsup"}
 
 
@@ -91,11 +95,24 @@ def _read(data: Any, config: SentimentConfig, like: Labelled | None) -> Labelled
 
 def _labels(table: Table, column: str) -> list[Label]:
     codes, names = table.labels(column)
-    if column in table.listed or any(name.startswith("[") for name in names):
+    if column in table.listed or all(_BRACKETED.fullmatch(name) for name in names):
+        lists, is_given = table.lists(column, _listed), table.frame[column].notna().tolist()
+        given = list(itertools.compress(lists, is_given))
+        if (
+            len({len(cell) for cell in given}) == 1
+            and given[0][1:]
+            and set(itertools.chain(*given)) <= _MARKS.keys()
+        ):
+            lists = [
+                [str(place) for place, mark in enumerate(cell) if _MARKS[mark]] for cell in lists
+            ]
         # An empty list is a text without classes, and an empty cell one that nobody has labelled.
-        lists, is_given = table.lists(column, lambda text: [text]), table.frame[column].notna()
         return [tuple(cell) if yes else "" for cell, yes in zip(lists, is_given, strict=True)]
     return np.array([*names, ""], object)[codes].tolist()
+
+
+def _listed(text: str) -> list[str]:
+    return [item for part in text[1:-1].split(",") if (item := part.strip(" '\""))]
 
 
 def _indicated(table: Table, columns: list[str]) -> list[Label]:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from flax import nnx
 
-from seqjax.base.errors import UserError
 from seqjax.base.files import read_json, write_json
 from seqjax.base.terminal import note
 from seqjax.data.blocks import in_background
@@ -62,12 +61,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
         Progress(),
     )
     every = {part: {OWN: logits[part]} | baselines[part] for part in HELD_OUT}
-    decisions = {
-        name: Decision(config.label_type)
-        if "majority" in (name, name == OWN and config.model)
-        else _decision(problem, found)
-        for name, found in every["valid"].items()
-    }
+    decisions = {name: _decision(problem, found) for name, found in every["valid"].items()}
     write_json(
         folder / "calibration.json",
         vars(decisions[OWN]) | {"baselines": {n: vars(decisions[n]) for n in BASELINES}},
@@ -105,8 +99,8 @@ def train(problem: Problem, folder: Path) -> Outcome:
 
 
 def preview(problem: Problem, count: int) -> list[ResultTable]:
-    if not problem.features:
-        raise UserError(f"--model={problem.config.model} is a baseline. Look at another.")
+    if not problem.features:  # A baseline makes its own.
+        return []
     rows = problem.corpus.split["train"][:count]
     return [
         summary.example(problem.corpus, problem.features, problem.inputs[[row]], row)
@@ -116,6 +110,8 @@ def preview(problem: Problem, count: int) -> list[ResultTable]:
 
 def _decision(problem: Problem, valid_logits: np.ndarray) -> Decision:
     config, corpus = problem.config, problem.corpus
+    if not np.ptp(valid_logits, axis=0).any():  # The majority's are the classes' shares already.
+        return Decision(config.label_type)
     priors = sizes_of(corpus.labels_of("train"), corpus.classes) / len(corpus.split["train"])
     return Decision.fit(
         config.label_type, valid_logits, corpus.labels_of("valid"), priors, config.deciding()[0]

@@ -12,6 +12,9 @@ class TaggerConfig(Settings):
 
     text: str = setting("", "The column of the tokens, by name or number.")
     label: str = setting("", "The column of the tags, such as xpos or 3.")
+    tag_names: tuple[str, ...] = setting(
+        (), "For tags that are numbers, the name of each from 0 on."
+    )
     segmenter: str = auto(
         "How predict cuts raw text; into words, or characters if the training tokens are.",
         choices=("words", "spaces", "characters"),

@@ -11,7 +11,7 @@ import numpy as np
 from seqjax.base.errors import UserError, listing
 from seqjax.base.files import digest
 from seqjax.data.splits import Hashes, given_parts, held_out_part, keys_seen, split_parts
-from seqjax.data.tagged import Tagged, files_by_part, read_tagged
+from seqjax.data.tagged.reading import Tagged, files_by_part, read_tagged
 from seqjax.tasks import task
 from seqjax.tasks.tag import scores
 from seqjax.tasks.tag.config import TagConfig
@@ -37,8 +37,14 @@ def read(config: TagConfig, data: Any, valid_data: Any, test_data: Any, vectors:
     given = given_parts(config, data, valid_data, test_data)
     files = files_by_part(given.pop("train"))
     files |= {part: held_out_part(files_by_part(d), part, d) for part, d in given.items()}
-    columns = config.encoding, config.text, config.label, has_entities
-    return {part: read_tagged(file, *columns) for part, file in files.items()}
+    train = read_part(files.pop("train"), config)
+    return {"train": train} | {p: read_part(file, config, train.label) for p, file in files.items()}
+
+
+def read_part(data: Any, config: TagConfig, like: str = "") -> Tagged:
+    found = read_tagged(data, config.encoding, config.text, config.label, has_entities, like)
+    names = {str(number): name for number, name in enumerate(config.tag_names)}
+    return found._replace(tags=[[names.get(tag, tag) for tag in tags] for tags in found.tags])
 
 
 def prepare(config: TagConfig, given: dict[str, Tagged]) -> Problem:
@@ -59,7 +65,7 @@ def prepare(config: TagConfig, given: dict[str, Tagged]) -> Problem:
             f"takes 2 to {_MOST_TAGS:,}. Give another column with --label."
         )
     for name, part in parts.items():
-        scores.require_known(part.tags, lexicon, f"the {name} data")
+        scores.require_known(part.tags, features.tags, f"the {name} data")
     if config.metric == "f1" and not features.tags.prefixes:
         raise UserError(
             f"--metric=f1 needs tags of entities, such as B-PER, not {listing(names, 3)}."
@@ -80,6 +86,8 @@ def prepare(config: TagConfig, given: dict[str, Tagged]) -> Problem:
     require_memory_for_network(config, config.embedding, config.max_length, len(features.words))
     sizes = "{:,} to train, {:,} to validate, {:,} to test".format(*map(len, split.values()))
     notes = [f"Sentences: {sizes}.", f"Tags in column {label}: {listing(names, 20)}."]
+    if any(map(str.isdecimal, names)):
+        remarks.append("if these numbers stand for entities' tags, list all in --tag_names")
     notes += [f"Note: {'; '.join(remarks)}."] if remarks else []
     hashes = {"data": digest_of(*parts.values())}
     hashes["vectors"] = digest(vector_file(config.vectors)) if config.vectors else ""

@@ -8,18 +8,17 @@ import pandas as pd
 
 from seqjax.base.files import read_json
 from seqjax.base.terminal import note_all
-from seqjax.data.opening import kind_of
-from seqjax.data.sources import locate
 from seqjax.data.splits import held_out_part, unseen
-from seqjax.data.tagged import COLUMN_FILES, files_by_part, read_tagged, read_tokens
+from seqjax.data.tagged.reading import files_by_part, given_tokens
 from seqjax.data.texts import read_rows
 from seqjax.tasks.tag import scores
 from seqjax.tasks.tag.config import TagConfig
+from seqjax.tasks.tag.data import read_part
 from seqjax.tasks.tag.features import Features, Inputs
 from seqjax.tasks.tag.model import Tagger, tagged, with_weights
 from seqjax.tasks.task import Input, Network
 from seqjax.text.codec import IDS
-from seqjax.text.entities import entities_in, has_entities
+from seqjax.text.entities import entities_in
 from seqjax.text.segmentation import segmented, spans
 from seqjax.training import checkpoints
 
@@ -38,8 +37,8 @@ class Predictor:
         self, data: Any, encoding: str, asked: Any, remembered: Any, **options: Any
     ) -> tuple:
         """Tokens that are given as such are not cut again."""
-        if isinstance(data, str | Path) and kind_of(Path(data)) in COLUMN_FILES:
-            data = read_tokens(locate(str(data)), encoding)
+        if not asked and not options["keep"]:
+            data = given_tokens(data, encoding, set(self.lexicon.values())) or data
         return read_rows(data, encoding, asked, remembered, lists=True, **options)
 
     def predict(self, texts: list, **options: Any) -> pd.DataFrame:
@@ -64,7 +63,9 @@ class Predictor:
             "ends, a line's end, then 0."
         )
         inputs = {
-            "words": Input((length,), np.int32, f"{IDS} Words are looked up in lower case."),
+            "words": Input(
+                (length,), np.int32, f"{IDS} Words are looked up in NFKC and lower case."
+            ),
             "characters": Input((length, known.longest + 2), np.int32, spelling),
         }
         tables: dict = {"vocabulary": known.words.tokens, "characters": known.characters.tokens}
@@ -79,18 +80,21 @@ class Predictor:
             return [model(Inputs(words, characters, pieces))]
 
         return Network(
-            call, inputs, {"tags": "Places in tags."}, tables | {"tags": known.tags.names}
+            call,
+            inputs,
+            {"tags": "Places in tags. Entities are in BIOES."},
+            tables | {"tags": known.tags.names},
         )
 
     def evaluate(self, data: Any, *, include_seen: bool = False, **reading: Any) -> dict[str, Any]:
         """What the run was trained or validated on is not scored, unless `include_seen`."""
         config, notes = self.config.replaced(reading), list[str]()
         data = held_out_part(files_by_part(data), "test", data)
-        given = read_tagged(data, config.encoding, config.text, config.label, has_entities)
+        given = read_part(data, config)
         rows = unseen([" ".join(s) for s in given.tokens], self.folder, include_seen, notes)
         note_all(notes)
         tokens, tags = ([side[row] for row in rows] for side in given[:2])
-        scores.require_known(tags, self.lexicon, "this data")
+        scores.require_known(tags, self.features.tags, "this data")
         truth = tokens, tags, self.lexicon, bool(self.features.tags.prefixes)
         own, other = (
             tagged(self.inference, self.features, tokens),

@@ -9,7 +9,7 @@ import numpy as np
 from seqjax.base.errors import UserError, listing
 from seqjax.report.tables import ResultTable
 from seqjax.tasks.tag.features import Sentences
-from seqjax.text.entities import entities_in
+from seqjax.text.entities import TagSet, entities_in
 from seqjax.text.segmentation import plain
 
 BASELINE = "most_frequent"
@@ -33,13 +33,19 @@ def baseline(lexicon: dict[str, str], tokens: Sentences) -> list[list[str]]:
     return [[lexicon.get(plain(token), lexicon[_OTHERS]) for token in s] for s in tokens]
 
 
-def require_known(tags: Sentences, lexicon: dict[str, str], where: str) -> None:
-    known, counts = set(lexicon.values()), collections.Counter(itertools.chain(*tags))
-    new = [tag for tag, _ in counts.most_common() if tag not in known]
-    if 2 * sum(counts[tag] for tag in new) > counts.total():
+def require_known(tags: Sentences, known: TagSet, where: str) -> None:
+    """Most tags of entities are O, so there the entities' types count."""
+    if known.prefixes:
+        names = {entity.type for name in known.names for entity in entities_in([name])}
+        every = [entity.type for sentence in tags for entity in entities_in(sentence)]
+    else:
+        names, every = set(known.names), list(itertools.chain(*tags))
+    every = every or [tag for tag in itertools.chain(*tags) if tag not in known.names]
+    new = collections.Counter(tag for tag in every if tag not in names)
+    if 2 * new.total() > len(every):
         raise UserError(
             f"Most of {where} is tagged {listing(new, 5)}, but training has "
-            f"{listing(sorted(known), 5)}. Is --label the right column?"
+            f"{listing(sorted(names), 5)}. Is --label the right column?"
         )
 
 

@@ -37,6 +37,8 @@ class Search(NamedTuple):
     limits: Int[Any, " batch"]
     # The same in every row. Its width is the beam's.
     penalty: Float[Any, "batch beam"]
+    # Likewise: the share of the rows that may be left unfinished.
+    stragglers: Float[Any, " batch"]
 
 
 class Translator(nnx.Module):
@@ -91,7 +93,8 @@ class Translator(nnx.Module):
         memory, states = self._encode(given.sources)
         beams, most = given.penalty.shape[1], longest_translation(given.sources.shape[1])
         step = self._stepper(memory)
-        return beam_search(step, states, given.limits, most, LINE_END, beams, given.penalty[0, 0])
+        penalty, stragglers = given.penalty[0, 0], given.stragglers.sum()
+        return beam_search(step, states, given.limits, most, LINE_END, beams, penalty, stragglers)
 
     def _encode(self, sources: Array) -> tuple[Memory | None, list]:
         mask = sources != PADDING

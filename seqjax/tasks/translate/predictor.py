@@ -41,7 +41,7 @@ class Predictor:
         def call(ids: Any) -> list:
             limits = longest_translation((ids > 0).sum(1) // (2 if order == "twice" else 1))
             penalty = np.full((len(ids), self.config.beam), self.config.length_penalty, np.float32)
-            return [model.search(Search(ids, limits, penalty))]
+            return [model.search(Search(ids, limits, penalty, np.zeros(len(ids))))]
 
         (source, target), order = self.translating.codecs, self.config.source_order
         inputs = {"source": Input((length,), np.int32, f"{IDS} The tokens' order: {order}.")}

@@ -16,7 +16,7 @@ from seqjax.text.codec import LINE_END, Codec, with_line_ends
 from seqjax.training.inference import Inference, call_size
 
 _LEANS_BACK, _LEANS_ON = regex.compile(r"[\p{M}ะาำ]"), regex.compile(r"[เ-ไ▁]$")
-_ROWS_A_CALL = 320
+_ROWS_A_CALL, _STRAGGLERS = 320, 0.04
 # Padding that takes as long to read as another shape takes to compile.
 _WORTH_A_SHAPE = 100_000
 
@@ -71,14 +71,18 @@ class Translating:
 
     def _search(self, ids: Ragged, search: SearchConfig) -> list[list[int]]:
         fed, found = as_fed(ids, self.config.source_order), dict[int, list[int]]()
-        # A batch runs until its last has ended, so it helps that they come in order of length.
         for width, rows in prediction_groups(fed.lengths, _WORTH_A_SHAPE):
-            limits = longest_translation(ids.lengths[rows]).astype(np.int32)
-            penalty = np.full((len(rows), search.beam), search.length_penalty, np.float32)
             size = call_size(len(rows), 2, max(_ROWS_A_CALL // search.beam, 2))
-            written = self.inference(
-                Search(fed[rows].padded(width), limits, penalty), size, "search"
-            )
-            for row, tokens in zip(rows, written, strict=True):
-                found[row] = tokens[tokens > LINE_END].tolist()
+            # A batch would run until its longest had ended, so those few are done again together.
+            while len(rows):
+                given = Search(
+                    fed[rows].padded(width),
+                    longest_translation(ids.lengths[rows]).astype(np.int32),
+                    np.full((len(rows), search.beam), search.length_penalty, np.float32),
+                    np.full(len(rows), _STRAGGLERS if len(rows) > 3 * size else 0, np.float32),
+                )
+                written = self.inference(given, size, "search")
+                for row, tokens in zip(rows, written, strict=True):
+                    found[row] = tokens[tokens > LINE_END].tolist()
+                rows = rows[~written.any(1)]
         return [found[row] for row in range(len(ids))]

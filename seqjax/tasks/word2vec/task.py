@@ -15,6 +15,7 @@ from seqjax.report.example_scores import OWN, ExampleScores, of_groups
 from seqjax.report.outcome import Outcome
 from seqjax.report.tables import ResultTable
 from seqjax.report.word_map import word_map
+from seqjax.scan.products import on_cpu
 from seqjax.tasks.word2vec import sgd
 from seqjax.tasks.word2vec.data import Problem, prepare, read
 from seqjax.tasks.word2vec.model import NOTHING, Word2Vec
@@ -25,7 +26,7 @@ from seqjax.text import tokenizer
 from seqjax.text.benchmarks import summary
 from seqjax.text.vector_files import IN_A_RUN, Vectors, write_vectors
 from seqjax.text.vector_space import VectorSpace
-from seqjax.training import checkpoints, devices
+from seqjax.training import checkpoints, devices, hosts
 from seqjax.training.batches import Batches
 from seqjax.training.checkpoints import Snapshot
 from seqjax.training.inference import Inference
@@ -37,7 +38,7 @@ __all__ = ["FILES", "Predictor", "prepare", "preview", "read", "train"]
 
 FILES = (IN_A_RUN, "counts.json", *tokenizer.FILES)
 # Devices train apart between merges. With less text for each, the vectors come out worse.
-_TOKENS_A_DEVICE = 4_000_000
+_TOKENS_A_DEVICE, _MOST_DEVICES = 4_000_000, 4
 # The settings that say what the loss is a loss of.
 _MEANING = ("model", "objective", "negatives", "window", "subsample")
 
@@ -133,9 +134,10 @@ def _by_fast_sgd(
     config, every = problem.config, devices.mesh().size
     kept = problem.counts * kept_shares(problem.counts, config.subsample)
     step = sgd.FastSgd(model.objective, sgd.blocks_a_step(kept))
-    with devices.at_most(max(rounds.corpus.size // _TOKENS_A_DEVICE, 2)):
+    most = int(np.clip(rounds.corpus.size // _TOKENS_A_DEVICE, 2, _MOST_DEVICES))
+    with hosts.alone(), devices.at_most(most if on_cpu() else 1):
         if devices.mesh().size < every:
-            note(f"A text of this size trains better on {devices.mesh().size} of the devices.")
+            note(f"The vectors come out better on {devices.mesh().size} of the devices.")
         numbers = np.array([config.learning_rate, config.epochs * rounds.per_epoch], np.float32)
         state = devices.replicate(TrainState(weights_of(model), (), None, None, np.int32(0)))
         constants = devices.replicate(sgd.Constants(noise, *numbers))
