@@ -19,7 +19,7 @@ def series(path: Path, count: int, length: int) -> Path:
 
 
 def texts(path: Path, count: int, length: int, words: int) -> Path:
-    """A table of random sentences, each with a label and a translation. Without a suffix of a
+    """A table of random sentences, each with labels, tags and a translation. Without a suffix of a
     table, only the sentences."""
     rng = np.random.default_rng(0)
     chances = 1 / np.arange(10, words + 10)
@@ -30,6 +30,8 @@ def texts(path: Path, count: int, length: int, words: int) -> Path:
     frame = frame.assign(
         translation=frame.text.str.replace("w", "v"), label=np.arange(count) % 2 == 0
     )
+    frame["tags"] = [" ".join(f"T{id % 17}" for id in row) for row in ids]
+    frame["topics"] = [f"t{row[0] % 20}|t{row[1] % 20}" for row in ids]
     frame.to_csv(path, index=False)
     return path
 

@@ -52,9 +52,16 @@ def test_shell_examples(cli, page):
         assert status == 0 and (output or "Wrote" in notes or "--out" in line), notes
 
 
-@pytest.mark.parametrize("page", ["python.md", "cells.md", "text.md", "library.md"])
+@pytest.mark.parametrize("page", ["python.md", "cells.md", "text.md", "library.md", "../README.md"])
 def test_python_examples(page):
     for code in examples(page, "python"):
+        exec(code, {})
+
+
+def test_the_export_examples(cli):
+    for line in examples("export.md", "sh")[0].splitlines():
+        assert cli(*shlex.split(line)[1:], *["--epochs=1"] * ("--data" in line))[0] == 0
+    for code in examples("export.md", "python"):
         exec(code, {})
 
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 
 from seqjax.base.terminal import printable
 
@@ -156,15 +156,17 @@ def _label(axes: Any, chart: Labels) -> None:
 
 
 def _shade(axes: Any, chart: Heatmap) -> None:
-    mesh = axes.pcolormesh(chart.values, cmap="Blues", vmin=0, vmax=1)
-    scale = axes.figure.colorbar(mesh, ticks=[0, 0.5, 1], fraction=0.04, pad=0.02)
-    scale.solids.set_rasterized(False)
+    import matplotlib
+
+    shades = matplotlib.colormaps["Blues"].resampled(20)  # With more, the scale would be a bitmap.
+    mesh = axes.pcolormesh(chart.values, cmap=shades, vmin=0, vmax=1)
+    axes.figure.colorbar(mesh, ticks=[0, 0.5, 1], fraction=0.04, pad=0.02)
     # Slanted, since marks above and below Thai letters are hard to read on their side.
     slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     for axis, names, how in ((axes.xaxis, chart.columns, slanted), (axes.yaxis, chart.rows, {})):
         axis.set_ticks([i + 0.5 for i in range(len(names))], map(printable, names), **how)
-    lines = chop_cells(printable(chart.title), 56)
-    axes.set_title("\n".join(lines[:2]) + ("…" if lines[2:] else ""), fontsize=9, loc="left")
+    title = textwrap.fill(printable(chart.title), 52, max_lines=2, placeholder="…")
+    axes.set_title(title, fontsize=9, loc="left")
     axes.invert_yaxis()
     axes.grid(False)
 

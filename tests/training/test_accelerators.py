@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("without_plots")
 
 
 @pytest.fixture
-def jobs(weather, tiny, reviews, topics, numbers):
+def jobs(weather, tiny, reviews, topics, numbers, tagged):
     text = {"data": reviews, "epochs": 1, "dropout": 0.1, "hidden": 4}
     return {
         "forecast": ("forecast", tiny | {"data": weather, "strategy": "encoder_decoder"}),
@@ -29,12 +29,13 @@ def jobs(weather, tiny, reviews, topics, numbers):
         "word2vec": ("word2vec", {"data": topics, "epochs": 1, "dimension": 4, "model": "cbow"}),
         "lm": ("lm", text | {"data": topics, "max_length": 8, "steps_per_epoch": 20}),
         "deltanet": ("lm", text | {"data": topics[:99], "max_length": 8, "model": "deltanet"}),
+        "tag": ("tag", text | {"data": tagged[:99], "embedding": 4, "filters": 4, "crf": True}),
         "translate": ("translate", text | {"data": numbers[:99], "embedding": 4, "beam": 1}),
     }
 
 
 @pytest.mark.parametrize(
-    "name", ["forecast", "bow", "lstm", "word2vec", "lm", "deltanet", "translate"]
+    "name", ["forecast", "bow", "lstm", "word2vec", "lm", "deltanet", "translate", "tag"]
 )
 def test_training_and_prediction_lower_for_tpu_and_cuda(jobs, name, monkeypatch):
     calls, real = {}, devices.spmd
