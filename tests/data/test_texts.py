@@ -1,13 +1,16 @@
+import json
 import uuid
 import zipfile
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet
 import pytest
 
 from seqjax.base.errors import UserError
 from seqjax.data import passages, sources
 from seqjax.data.splits import text_keys
+from seqjax.data.tables.writing import to_csv
 from seqjax.data.texts import read_rows, read_texts
 
 
@@ -106,3 +109,11 @@ def test_no_line_is_lost_as_a_header(content):
 def test_fasttexts_labels_in_a_table_are_cells():
     Path("a.csv").write_text("".join(f"__label__a,{n},a good film\n" for n in range(9)))
     assert read_texts("a.csv", "utf-8") == ["a good film"] * 9
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_a_long_id_beside_an_empty_one_keeps_its_digits(name):
+    rows = [{"id": 2**60 + 1, "text": "a b"}, {"id": None, "text": "c d"}]
+    Path("a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), "a.parquet")
+    assert to_csv(read_rows(name, "utf-8", keep=["id"])[1]).split()[1] == str(2**60 + 1)

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,3 +195,10 @@ def test_rows_that_are_a_day_off_do_not_make_the_step_a_day(days, moved):
     off = np.random.default_rng(0).choice([-1, 0, 1], 200, p=[moved / 2, 1 - moved, moved / 2])
     known = times_of({"time": DAYS[0] + pd.to_timedelta(days * np.arange(200) + off, "D")})
     assert infer_clock(known, np.ones(199, bool)).step == days
+
+
+@pytest.mark.parametrize("form", ["{}-Oct", "10月{}日", "4Q{:02}", "H{}"])
+def test_a_day_without_its_year_is_not_passed_over_but_an_id_is(form):
+    table = read_table(pd.DataFrame({"when": map(form.format, range(1, 20)), "y": 0.5}))
+    with nullcontext() if form[0] == "H" else pytest.raises(UserError, match="seems to hold times"):
+        assert find_time_columns(table, ["when"]) == ()

@@ -97,3 +97,8 @@ def test_too_little_text_is_explained(text, message):
 def test_a_tiny_vocabulary_is_not_thinned_away():
     run = seqjax.train("word2vec", data=["good x", "bad x"] * 6, epochs=1)
     assert run.metrics["test"]["loss"] > 0 and "skipgram" in run.table().text()
+
+
+def test_a_metric_needs_its_file():
+    with pytest.raises(UserError, match="--analogies=FILE"):
+        seqjax.train("word2vec", data=["a b"], metric="analogies")

@@ -82,14 +82,22 @@ def _read(
     path: Path, encoding: str, mark: str | None, prose: bool, keys: Sequence[str]
 ) -> tuple[pd.DataFrame, str | None, list[str]]:
     kind = kind_of(path)
+    # Beside an empty cell, a whole number would become a float, and a long id lose its last digits.
+    is_exact = prose and bool(keys)
     if kind in _PARQUET:
-        return _flat(pd.read_parquet(path), 1), mark or ".", []
+        return (
+            _flat(pd.read_parquet(path, to_pandas_kwargs={"integer_object_nulls": is_exact}), 1),
+            mark or ".",
+            [],
+        )
     if kind in _WORKBOOKS:
         frame, notes = _read_workbook(path, prose)
         return frame, mark, notes
     if kind in _JSON:
-        frame = _typed_json_lines(path) if prose and encoding == "utf-8" else None
-        frame = _read_json(read_text(path, encoding), path.name) if frame is None else frame
+        frame = _typed_json_lines(path) if prose and encoding == "utf-8" and not keys else None
+        if frame is None:
+            records = _read_json(read_text(path, encoding), path.name)
+            frame = pd.DataFrame(records, dtype=object if is_exact else None)
         return _numbered(frame, 1), mark or ".", []
     head = next(text_blocks(path, encoding), "")
     if not head.strip(' \t\r\n,;|"'):
@@ -124,18 +132,18 @@ def _typed_json_lines(path: Path) -> pd.DataFrame | None:
     return table.to_pandas()
 
 
-def _read_json(text: str, name: str) -> pd.DataFrame:
+def _read_json(text: str, name: str) -> list:
     # A text that was cut inside an emoji has half of its escape, which no string can hold.
     text = _ESCAPES.sub(lambda found: r"\ufffd" if found["half"] else found[0], text)
     if text.lstrip().startswith("["):
-        return pd.DataFrame(json.loads(text))
+        return json.loads(text)
     records = []
     for number, line in enumerate(text.split("\n"), 1):
         try:
             records += [json.loads(line)] if line and not line.isspace() else []
         except ValueError as error:
             raise UserError(f"{name}, line {number}, is not JSON: {line[:40]!r}") from error
-    return pd.DataFrame(records)
+    return records
 
 
 def _read_delimited(

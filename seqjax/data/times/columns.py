@@ -24,8 +24,12 @@ DATE_PARTS = {
 TIME_OF_DAY = ("hour", "minute", "second")
 _TIME_NAME = re.compile(r"date|time|date.?time|time.?stamp|ds|ts|step|period|เวลา|วันที่|时间|日期")
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?|\d\d\.\d\d\.\d\d"
-# A year, a time of day, or a period such as Q3 or Week 12, somewhere in a short text.
-_SIGN_OF_TIME = r"(?i)(?:^|\D)(?:19|20|25)\d\d(?:$|\D)|\d:\d\d|^(?:q|h|w|wk|week|day|fy) ?\d"
+# A year, a time of day, a period such as Q3 or Week 12, or a day without its year.
+_MONTH = "(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
+_SIGN_OF_TIME = (
+    r"(?i)(?:^|\D)(?:19|20|25)\d\d(?:$|\D)|\d:\d\d|^(?:q|w|wk|week|day|fy) ?\d|^h[12]\D|^\d[qh]\d\d"
+    rf"|\d月|^\d\d?[- ]{_MONTH}"
+)
 
 
 def date_part(column: str) -> str | None:

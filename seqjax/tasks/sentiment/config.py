@@ -19,7 +19,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "bow": {"hidden": 0, "dropout": 0.0, "word_dropout": 0.4, "max_length": 10_000},
     "mean": {"hidden": 0, "dropout": 0.3, "word_dropout": 0.4, "max_length": 2000},
     "cnn": {"hidden": 64, "dropout": 0.5, "word_dropout": 0.1, "max_length": 600},
-    "cell": {"hidden": 64, "dropout": 0.5, "word_dropout": 0.1, "max_length": 600},
+    "cell": {"hidden": 32, "dropout": 0.2, "word_dropout": 0.1, "max_length": 600},
 }
 
 
@@ -61,7 +61,9 @@ class EmbeddingConfig(Settings):
     title = "Embedding"
 
     embedding: int = auto(
-        "Its width; 128, or that of --vectors. 0 is one-hot.", at_least=0, at_most=16_384
+        "Its width; 128, for a cell 64, or that of --vectors. 0 is one-hot.",
+        at_least=0,
+        at_most=16_384,
     )
     vectors: str = setting("", "Start from these: a GloVe or word2vec file, or a word2vec run.")
     freeze: bool = setting(False, "Do not train the embedding.")
@@ -76,7 +78,7 @@ class CellsConfig(CellConfig):
     layers: int = setting(1, "Layers in the stack.", at_least=1, at_most=64)
     bidirectional: bool = setting(True, "Read each text in both directions.")
     pooling: str = setting(
-        "max", "From steps to one vector.", choices=("last", "max", "mean", "attention")
+        "attention", "From steps to one vector.", choices=("last", "max", "mean", "attention")
     )
     recurrent_dropout: float = setting(
         0.0, "Dropout on the state where it enters a step, one mask a text.", at_least=0, below=1
@@ -87,13 +89,13 @@ class ClassifierConfig(SizeConfig):
     title = "Network"
 
     hidden: int = auto(
-        "Units in a layer, or filters of each width; 64. For mean, and for bow with up to 64 "
-        "classes, 0, which is linear.",
+        "Units in a layer, or filters of each width; 64, for a cell 32. For mean, and for bow with "
+        "up to 64 classes, 0, which is linear.",
         at_least=0,
         at_most=16_384,
     )
     dropout: float = auto(
-        "Dropout after each layer; 0.5, for mean 0.3, for bow 0.", at_least=0, below=1
+        "Dropout after each layer; cnn 0.5, mean 0.3, a cell 0.2, bow 0.", at_least=0, below=1
     )
     word_dropout: float = auto(
         "The share of tokens hidden in training; 0.1, for bow and mean 0.4.",

@@ -27,7 +27,7 @@ from seqjax.training.memory import require_memory, require_memory_for_network
 _UNEVEN = 4
 _KINDS = {"multiclass": "", "multilabel": ", any number a text", "ordinal": ", in order"}
 _UNORDERED = "These numbers are taken as names. If they are ratings, give --label_type=ordinal."
-_EMBEDDING, _WIDEST_ONE_HOT = 128, 4000
+_WIDEST_ONE_HOT = 4000
 _MOST_NGRAMS, _MOST_WEIGHTS, _NARROW = 500_000, 6_000_000, 64
 
 
@@ -129,7 +129,8 @@ def _with_sequences(problem: Problem) -> Problem:
         problem.notes.append(
             _coverage(start, sequences(corpus.texts)[corpus.split["valid"]].values)
         )
-    config = config.filled(embedding=start.matrix.shape[1] if start else _EMBEDDING)
+    usual = 64 if is_cell(config.model) else 128
+    config = config.filled(embedding=start.matrix.shape[1] if start else usual)
     if config.embedding == 0 and len(sequences) > _WIDEST_ONE_HOT:
         raise UserError(f"One-hot inputs need a --vocab_size of at most {_WIDEST_ONE_HOT:,}.")
     return dataclasses.replace(
@@ -150,7 +151,17 @@ def _sized(config: SentimentConfig, examples: int) -> SentimentConfig:
     is_bag = config.model == "bow"
     batch_size = int(np.clip(2 ** round(np.log2(examples / 100)), 16, 256 if is_bag else 64))
     batches = -(-examples // min(config.batch_size or batch_size, examples))
-    config = config.filled(epochs=int(np.clip(round((1000 if is_bag else 2000) / batches), 4, 30)))
+    steps, fewest = 1000 if is_bag else 2000, 4
+    is_fresh = not (config.init_from or config.vectors)
+    if (
+        config.block == "plain"
+        and config.hidden <= 64
+        and is_fresh
+        and config.optimizer.startswith("adam")
+    ):
+        # A small cell stands a high rate, and then soon overfits.
+        steps, fewest, config = 500, 2, config.filled(learning_rate=0.01)
+    config = config.filled(epochs=int(np.clip(round(steps / batches), fewest, 30)))
     if config.optimizer.startswith("adam") and is_bag and not config.hidden:
         if config.char_ngrams:  # Most are rare, and a small epsilon would move them as far as any.
             config = config.filled(

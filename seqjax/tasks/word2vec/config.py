@@ -55,6 +55,8 @@ class Word2VecConfig(
 
     def check(self) -> None:
         super().check()
+        if self.metric in ("analogies", "word_pairs") and not getattr(self, self.metric):
+            raise UserError(f"--metric={self.metric} needs its file, as --{self.metric}=FILE.")
         if self.schedule == "plateau":
             raise UserError(
                 "--schedule=plateau needs a score after each epoch, and word2vec has none."
