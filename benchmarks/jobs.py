@@ -110,13 +110,6 @@ JOBS = [
         (samples.prompts, "plays", "--length=20"),
     ),
     Job(
-        "Multi30k, 4 epochs",
-        f"{recipe('translate/multi30k')} {MULTI30K} --epochs=4 --beam=1 {PRECISION}",
-        {"PyTorch": "translate {pairs}"},
-        "bleu",
-        (samples.lines, "german", ""),
-    ),
-    Job(
         "Jena, quick",
         f"{recipe('forecast/jena_quick')} --data={{jena}}",
         {"PyTorch, usual recipe": "jena torch {jena} lstm 0.001 1"},
@@ -139,8 +132,12 @@ JOBS = [
     Job(
         "Multi30k, quick",
         f"{recipe('translate/multi30k_quick')} {MULTI30K} {PRECISION}",
-        {"PyTorch, usual recipe": "translate {pairs}"},
+        {
+            "PyTorch, same recipe": "translate same {pairs}",
+            "PyTorch, usual recipe": "translate usual {pairs}",
+        },
         "bleu",
+        (samples.lines, "german", ""),
     ),
     Job(
         "Jena, a grid of 18 runs",

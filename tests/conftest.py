@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -10,6 +11,7 @@ os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes"
 for _name in ("SEQJAX_VENV", "PYTHON"):  # They would steer the copies of launch.sh that tests run.
     os.environ.pop(_name, None)
+os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = "0"
 os.environ["KERAS_BACKEND"] = "jax"
 # One folder for all test processes, which then share what they compile.
 if "SEQJAX_TEST_CACHE" not in os.environ:
@@ -33,6 +35,9 @@ from seqjax.training import machine
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 machine.use_all_cores()
+# Tracing makes many objects, and collecting them as often as Python would is slow.
+gc.freeze()
+gc.set_threshold(100_000)
 # A shell's background job starts with Ctrl-C ignored, and some tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -30,6 +30,15 @@ def job(task, weather, tiny, reviews, numbers):
             pd.DataFrame(numbers[:99], columns=[MARKUP, "b"]) + f" {MARKUP}",
             {"hidden": 4, "embedding": 4, "model": "rnn", "beam": 1, "tokenizer": "spaces"},
         ),
+        "tag": (
+            pd.DataFrame(
+                {
+                    "tokens": f"{MARKUP} " + reviews.review.str[:20].str.replace(" ", "_"),
+                    "tags": f"B-{MARKUP} O",
+                }
+            ),
+            {"hidden": 4, "embedding": 4, "filters": 0, "model": "rnn", "bidirectional": False},
+        ),
     }[task]
     table.to_csv("data.csv", index=False)
     return flags | {"data": "data.csv", "epochs": 4}

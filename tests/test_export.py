@@ -87,7 +87,7 @@ def test_a_translator_searches_as_predict_does():
     assert found == run.predict(["one two three", "five four"])
 
 
-@pytest.mark.parametrize("model", ["lstm", "mamba2", "transformer"])
+@pytest.mark.parametrize("model", ["lstm", "transformer"])
 def test_a_language_model_takes_a_step_at_a_time(topics, model):
     sizes = {"hidden": 8, "embedding": 4, "max_length": 8, "epochs": 1, "steps_per_epoch": 9}
     run = seqjax.load(

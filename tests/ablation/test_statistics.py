@@ -90,7 +90,7 @@ def test_macro_f1_and_bleu_by_example_equal_leaving_each_out(numbers):
     logits, labels = rng.normal(size=(30, 3)), rng.choice(4, 30, p=[0.6, 0.3, 0.05, 0.05])
     answers = logits.argmax(1)
     expected = of_groups(lambda rows: f1_score(labels[rows], answers[rows], average="macro"), 30)
-    assert by_example(logits, labels, "macro_f1") == pytest.approx(expected)
+    assert by_example("macro_f1", logits, answers, labels) == pytest.approx(expected)
 
     references = np.array([english for english, _ in numbers[:30]], object)
     written = np.array([text.replace("two", "one") for text in references], object)

@@ -49,8 +49,8 @@ def test_each_run_ends_as_it_would_alone_beside_one_that_diverges(weather, tiny,
 
 def test_seeds_may_take_their_shapes_in_another_order(reviews, programs, monkeypatch):
     monkeypatch.setattr("seqjax.tasks.sentiment.sequence_model._WORTH_A_SHAPE", 200)
-    settings = {"data": reviews, "model": "gru", "hidden": 4, "embedding": 4, "epochs": 1}
-    settings |= {"sparse_updates": True, "bidirectional": False}
+    settings = {"data": reviews, "model": "rnn", "hidden": 4, "embedding": 4, "epochs": 1}
+    settings |= {"sparse_updates": True, "bidirectional": False, "pooling": "last"}
     results = seqjax.ablate("sentiment", seeds=2, together=2, workers=1, **settings)
     assert programs[0].shapes > 1
     assert_same(results.arms[0].runs[1], seqjax.train("sentiment", seed=1, **settings))

@@ -31,7 +31,7 @@ def test_each_newer_model_traces_in_a_classifier_and_in_a_beam_search(model):
     translator = Translator(TranslateConfig(model=model, hidden=8, layers=2), (9, 9))
     classifier.eval(), translator.eval()
     assert jax.eval_shape(lambda: classifier(ids)).shape == (2, 3)
-    search = Search(ids, np.full(2, 9), np.ones((2, 3)))
+    search = Search(ids, np.full(2, 9), np.ones((2, 3)), np.zeros(2))
     assert jax.eval_shape(lambda: translator.search(search)).shape == (2, 25)
 
 

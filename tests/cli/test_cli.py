@@ -97,7 +97,7 @@ def test_predict_does_not_write_over_its_data(cli, weather_csv):
     [
         ("predict run --horizon=30", "train a new one"),
         ("predict run hello", "its input by --data or --prompt"),
-        ("predict run --data=a.csv --out=b.parquet", "text or .xlsx, not .parquet"),
+        ("predict run --data=a.csv --out=b.parquet", "text, JSON or .xlsx, not .parquet"),
         ("resume study", "is an ablation"),
     ],
 )

@@ -16,7 +16,7 @@ PARITY = f"{Path(__file__).parents[2]}/experiments/tasks/parity.py:task"
         ("word2vec --data=text.txt", r"(?m)^([a-d])\d +\d+ +\1\d (1|0\.\d)"),
         ("lm --data=text.txt", r"(?m)^'[a-d]' +\d+ +'\d' +\d+$"),
         ("translate --data=pairs.csv --tokenizer=words", r"'two' +\d+ +1 +'deux' +\d+ +1"),
-        ("tag --data=tagged.csv", r"(?m)^[A-Z]\w+ +\[UNK\] +1 .* [BS]-PER$"),
+        ("tag --data=tagged.csv", r"(?m)^[A-Z](\w+) +[a-z]\1 +\d+ .* [BS]-PER$"),
         (PARITY, r"inputs.0 +\(\d+"),
     ],
 )

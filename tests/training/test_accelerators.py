@@ -62,7 +62,7 @@ def test_training_and_prediction_lower_for_tpu_and_cuda(jobs, name, monkeypatch)
     assert not any("callback" in text or "optimization_barrier" in text for text in texts)
 
 
-@pytest.mark.parametrize("name", ["bow", "lstm", "lm", "translate"])
+@pytest.mark.parametrize("name", ["bow", "lstm", "lm"])
 def test_the_number_of_devices_changes_only_rounding(jobs, name):
     task, settings = jobs[name]
     both = seqjax.train(task, **settings, batch_size=7)

@@ -115,9 +115,9 @@ def test_training_goes_on_from_the_spare_checkpoint(weather, tiny, monkeypatch, 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="It shrinks the memory of the host.")
 @pytest.mark.parametrize("task", TASKS)
-def test_settings_that_cannot_fit_are_refused(task, weather, reviews, numbers, monkeypatch):
+def test_settings_that_cannot_fit_are_refused(task, weather, reviews, numbers, tagged, monkeypatch):
     monkeypatch.setattr(memory, "_host_memory", lambda: 10**6)
-    data = {"forecast": weather, "translate": numbers}.get(task, reviews)
+    data = {"forecast": weather, "translate": numbers, "tag": tagged}.get(task, reviews)
     large = {"dimension": 4096} if task == "word2vec" else {"hidden": 16_384}
     large |= {"target": "temp"} if task == "forecast" else {}
     with pytest.raises(seqjax.UserError, match="GB of memory"):
