@@ -11,6 +11,7 @@ from seqjax.training.optimizers import TRACED
 
 WIDEST, MOST = 128, 16
 _RATES = ("dropout", "recurrent_dropout", "word_dropout", "embedding_dropout", "label_smoothing")
+_MAY_DIFFER = ("seed", "out", "clip_norm", *TRACED, *_RATES)
 RULE = f"On this accelerator, up to {MOST} runs of at most {WIDEST} units train in one program."
 
 
@@ -22,13 +23,11 @@ def groups_of(configs: Sequence[RunConfig], together: int | None) -> list[tuple[
     """Of runs that differ only in their seed, and in numbers that the step traces."""
     alike: dict[str, list[RunConfig]] = collections.defaultdict(list)
     for config in configs:
-        numbers = ("seed", "out", "clip_norm", *TRACED, *_RATES)
+        others = {name: value for name, value in vars(config).items() if name not in _MAY_DIFFER}
         # A rate of 0 leaves its part out of the program.
-        program: list = [not vars(config).get(name) for name in ("average", *_RATES)]
-        program.append(config.profile and len(alike))  # Only one run at a time can be profiled.
-        alike[repr([program, *(x for x in vars(config).items() if x[0] not in numbers)])].append(
-            config
-        )
+        parts = [bool(vars(config).get(name)) for name in ("average", *_RATES)]
+        # Only one run at a time can be profiled.
+        alike[repr(config if config.profile else (others, parts))].append(config)
     return [
         group
         for runs in alike.values()

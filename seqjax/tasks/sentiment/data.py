@@ -151,23 +151,17 @@ def _sized(config: SentimentConfig, examples: int) -> SentimentConfig:
     is_bag = config.model == "bow"
     batch_size = int(np.clip(2 ** round(np.log2(examples / 100)), 16, 256 if is_bag else 64))
     batches = -(-examples // min(config.batch_size or batch_size, examples))
-    steps, fewest = 1000 if is_bag else 2000, 4
-    is_fresh = not (config.init_from or config.vectors)
-    if (
-        config.block == "plain"
-        and config.hidden <= 64
-        and is_fresh
-        and config.optimizer.startswith("adam")
-    ):
-        # A small cell stands a high rate, and then soon overfits.
+    steps, fewest, is_adam = 1000 if is_bag else 2000, 4, config.optimizer.startswith("adam")
+    is_small_cell = config.block == "plain" and config.hidden <= 64
+    if is_adam and is_small_cell and not (config.init_from or config.vectors):
+        # It stands a high rate, and then soon overfits.
         steps, fewest, config = 500, 2, config.filled(learning_rate=0.01)
-    config = config.filled(epochs=int(np.clip(round(steps / batches), fewest, 30)))
-    if config.optimizer.startswith("adam") and is_bag and not config.hidden:
+    if is_adam and is_bag and not config.hidden:
         if config.char_ngrams:  # Most are rare, and a small epsilon would move them as far as any.
-            config = config.filled(
-                learning_rate=0.03, epsilon=0.25 / (config.batch_size or batch_size)
-            )
+            epsilon = 0.25 / (config.batch_size or batch_size)
+            config = config.filled(learning_rate=0.03, epsilon=epsilon)
         config = config.filled(learning_rate=0.01)
+    config = config.filled(epochs=int(np.clip(round(steps / batches), fewest, 30)))
     return config.filled(weight_decay=0.01, epsilon=1e-7).sized_for(examples, batch_size, 0)
 
 
@@ -175,18 +169,13 @@ def _described(corpus: Corpus, found: Labelled) -> list[str]:
     sizes = sizes_of(corpus.labels_of("train"), corpus.classes)
     classes = listing(f"{name} ({size:,})" for name, size in zip(corpus.names, sizes, strict=False))
     train, valid, test = (len(rows) for rows in corpus.split.values())
+    are_numbers = len(sizes) > 2 and all(map(str.isdecimal, corpus.names))
     where = f" in {' and '.join(found.text_columns)}, labels in {found.label_column}"
     return [
         f"Texts{where * bool(found.label_column)}: {train:,} to train, {valid:,} to validate, "
         f"{test:,} to test.",
         f"Classes{_KINDS[corpus.label_type]}: {classes}.",
-        *(
-            [_UNORDERED]
-            if corpus.label_type == "multiclass"
-            and len(sizes) > 2
-            and all(map(str.isdecimal, corpus.names))
-            else []
-        ),
+        *([_UNORDERED] if are_numbers and corpus.label_type == "multiclass" else []),
         *[f"Note: {'; '.join(corpus.notes)}."] * bool(corpus.notes),
     ]
 
