@@ -36,7 +36,6 @@ from seqjax.training import machine
 jax.config.update("jax_numpy_rank_promotion", "raise")
 machine.use_all_cores()
 # Tracing makes many objects, and collecting them as often as Python would is slow.
-gc.freeze()
 gc.set_threshold(100_000)
 # A shell's background job starts with Ctrl-C ignored, and some tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
