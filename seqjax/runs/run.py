@@ -105,8 +105,8 @@ class Run:
         keep = as_list(options.pop("keep", ()))
         if data is None:
             return predictor.predict(None, **options)
-        # A translator's longest column may well be the translation.
         read = getattr(predictor, "read_rows", read_rows)
+        # A translator's longest column may well be the translation.
         texts, kept = read(data, *reading, by_size=self.task.name != "translate", keep=keep)
         result = predictor.predict(texts, **options)
         result = _beside(kept, result) if keep else result

@@ -60,8 +60,7 @@ class Benchmarks:
 
     def require_coverage(self, words: Sequence[str]) -> None:
         for name, places in self.covered(words).items():
-            if len(places) < (6 if name == "word_pairs" else 2):
-                raise UserError(f"Only {len(places)} lines of --{name} have all their words known.")
+            _require_enough(name, len(places))
 
     def scores(self, vectors: Vectors) -> dict[str, Any]:
         """Accuracy on analogies, and Spearman's correlation on word pairs, with their coverage."""
@@ -72,8 +71,7 @@ class Benchmarks:
         """As `scores`, for any other measure of two words."""
         rated = zip(self.pairs, self.similarities, strict=True)
         found = [(similarity(*pair), rating) for pair, rating in rated if all(map(knows, pair))]
-        if len(found) < 6:
-            raise UserError(f"Only {len(found)} lines of --word_pairs have all their words known.")
+        _require_enough("word_pairs", len(found))
         return self.by_part({"word_pairs": np.random.default_rng(0).permutation(found)})["test"]
 
     def outcomes(self, vectors: Vectors) -> dict[str, np.ndarray]:
@@ -117,6 +115,11 @@ class Benchmarks:
                 index = _first_rows(words[:most])
                 found[name] = np.array([[index.get(word, -1) for word in q] for q in questions])
         return found
+
+
+def _require_enough(name: str, lines: int) -> None:
+    if lines < (6 if name == "word_pairs" else 2):
+        raise UserError(f"Only {lines} lines of --{name} have all their words known.")
 
 
 def _questions(file: str, encoding: str, question_in: Callable) -> list[list[str]]:

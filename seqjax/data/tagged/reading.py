@@ -109,8 +109,10 @@ def _tag_column(found: Columns, text: str, of_entities: list[str]) -> str:
     named = list(filter(TAGS.fullmatch, others))
     spans = [column for column in named or others if column in of_entities]
     # Chunks and clauses are tagged as entities are, but they cover most of the text.
-    for column in [*filter(is_mostly_outside, spans), *spans[-1:], *{"upos"}.intersection(named)]:
-        return column
+    if spans:
+        return next(filter(is_mostly_outside, spans), spans[-1])
+    if "upos" in named:
+        return "upos"
     if named[1:]:
         raise UserError(
             f"Say which column of {found.name} has the tags, with --label: {listing(named)}."

@@ -68,7 +68,7 @@ class BagModel(nnx.Module):
         )
 
     def classifier(self, weights: Weights, bags: Bags) -> Callable[[Features], np.ndarray]:
-        inference = Inference(self, weights)
+        inference = self.inference(weights, bags)
         return lambda features: inference(features @ inference.weights["table"], _TEXTS_A_CALL)
 
     def inference(self, weights: Weights, bags: Bags) -> Inference:
@@ -86,8 +86,8 @@ class BagModel(nnx.Module):
                 f"Their {bags.weighting} values, from weights; 0 for padding.",
             ),
         }
-        weights = np.concatenate([view.weights for view in bags.views.values()]).tolist()
-        return call, inputs, {"ngrams": list(bags.names(range(len(bags)))), "weights": weights}
+        names = list(bags.names(range(len(bags))))
+        return call, inputs, {"ngrams": names, "weights": bags.weights.tolist()}
 
     def batches(self, features: Features, labels: np.ndarray, config: SentimentConfig) -> Batches:
         groups = buckets.training_groups(np.zeros(len(labels)), config.batch_size, 0)

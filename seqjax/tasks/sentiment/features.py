@@ -129,6 +129,11 @@ class Bags:
         counts = [view.ngrams.count(view.sequences(texts)) for view in self.views.values()]
         return Features(self, counts, np.arange(len(texts.texts)))
 
+    @property
+    def weights(self) -> np.ndarray:
+        """Of each feature."""
+        return np.concatenate([view.weights for view in self.views.values()])
+
     def names(self, columns: Iterable[int]) -> Iterator[str]:
         """N-grams of characters are in quotes, since they may have spaces."""
         for column in columns:

@@ -34,7 +34,7 @@ def on_missed_classes(corpus: Corpus, answers: np.ndarray) -> list[str]:
 def strongest_features(corpus: Corpus, bags: Bags, weights: Weights) -> ResultTable:
     """By the logits of a text that has nothing else."""
     shown = _largest(sizes_of(corpus.labels_of("train"), corpus.classes))
-    values = np.concatenate([view.weights for view in bags.views.values()])
+    values = bags.weights
     effects = weights["table"] * (values / values.max())[:, None]
     if "head.kernel" in weights:
         effects = np.maximum(effects + weights["bias"], 0) @ weights["head.kernel"][:, shown]
