@@ -4,6 +4,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")" && pwd)
 venv=${SEQJAX_VENV:-$root/.venv}
+case $venv in /*) ;; *) venv=$PWD/$venv ;; esac
 python=$venv/bin/python
 
 # JAX's build follows --device, or else the machine. 0x1ae0 is Google, and these are its TPUs.
@@ -35,8 +36,13 @@ find_python() {
 install() {
     echo "Setting up $venv; this happens once." >&2
     cd "$root"
+    # An environment that someone else made is added to, and never deleted.
+    if [ -d "$venv" ] && [ -n "$(ls -A "$venv")" ] && ! [ -e "$venv/installed" -o -e "$venv/installing" ]; then
+        [ -x "$python" ] || { echo "$venv is not a Python environment. Move it, or set SEQJAX_VENV." && exit 2; }
+        touch "$venv/not-ours"
+    fi
     # An install that was cut short may have left half a package, so start again.
-    if ! is_stamped "" || [ -e "$venv/installing" ]; then
+    if [ ! -e "$venv/not-ours" ] && { ! is_stamped "" || [ -e "$venv/installing" ]; }; then
         rm -rf "$venv"
         if command -v uv >/dev/null; then
             uv venv --quiet --seed --python "${PYTHON:-$usual}" "$venv"

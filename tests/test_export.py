@@ -1,6 +1,7 @@
 """Stored models at work elsewhere."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -100,3 +101,11 @@ def test_a_language_model_takes_a_step_at_a_time(topics, model):
     for time in range(6):
         states, logits = step(states, ids[:, time])
         np.testing.assert_allclose(logits, whole[:, time], atol=1e-4)
+
+
+@pytest.mark.parametrize("out", ["a.txt", "b.txt", "run/config.json", "run/metrics"])
+def test_an_export_replaces_neither_an_input_nor_a_record(out):
+    run = seqjax.load(shutil.copytree(STORED / "lm_1", "run"))
+    run.config = run.config.replaced({"data": "a.txt,b.txt"})
+    with pytest.raises(seqjax.UserError, match="would replace"):
+        run.export(out)

@@ -2,12 +2,14 @@
 
 import json
 import re
+import shlex
 import shutil
 import signal
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import seqjax
@@ -35,6 +37,14 @@ class Mean(nnx.Module):
 class Peeking(Mean):
     def __call__(self, xs):
         return self.linear(xs)[:, ::-1]
+
+class Normed(Mean):
+    def __init__(self, features, hidden, rngs):
+        super().__init__(features, hidden, rngs)
+        self.norm = nnx.BatchNorm(hidden, rngs=rngs)
+
+def forgetful(learning_rate):
+    optax.sgd(learning_rate)
 
 def make(learning_rate, trust=0.5):
     return optax.chain(optax.yogi(learning_rate), optax.scale(trust))
@@ -92,6 +102,9 @@ def test_every_command_takes_a_task_network_and_optimizer(cli, monkeypatch):
     assert cli(*notes.partition("Carry on with: seqjax")[2].split())[0] == 0
     run, unbroken = seqjax.load("run"), seqjax.train(ADDING, **flags)
     assert run.metrics["test"] == unbroken.metrics["test"] and run.config.trust == 0.9
+    assert "already finished" in cli(*shlex.split(run.command())[1:], out="run")[2]
+    for mistake in ({"optimizer": "own.py:forgetful"}, {"model": "own.py:Normed"}):
+        assert cli(ADDING, "--overwrite", out="run", **mistake)[0] == 2 and run.finished
     named = {"task": ADDING, "model": "own.py:Mean"}
     assert json.loads(cli("evaluate", "run", **named)[1]) == pytest.approx(run.metrics["test"])
     assert len(cli("predict", "run", **named)[1].splitlines()) == 1001
@@ -132,6 +145,14 @@ def test_any_task_starts_from_a_runs_weights(jobs, task):
     found, expected = (checkpoints.best_weights(run.path) for run in (second, first))
     for name in expected:
         np.testing.assert_allclose(found[name], expected[name], atol=1e-5)
+
+
+@pytest.mark.parametrize("task", ["word2vec", "lm"])
+def test_evaluate_reads_the_column_that_the_run_was_trained_on(jobs, task, topics):
+    table = pd.DataFrame({"title": topics, "body": "a longer text of other words"})
+    run = seqjax.train(task, **jobs[task] | {"data": table, "text": "title"})
+    table = table[::-9]
+    assert run.evaluate(table) == run.evaluate(table, text="title")
 
 
 def test_init_from_brings_its_architecture_also_from_format_1():

@@ -1,5 +1,7 @@
 import pytest
 
+import seqjax
+
 from seqjax import UserError
 from seqjax.runs import start
 from seqjax.tasks.table import find_task
@@ -35,3 +37,8 @@ def test_text_models_are_sized_with_their_embeddings(topics, reviews, numbers):
 def test_a_size_that_cannot_be_had_is_refused(weather, flags, message):
     with pytest.raises(UserError, match=message):
         size("forecast", weather, target="temp", **flags)
+
+
+def test_a_size_past_the_memory_is_refused_before_a_model_is_made(topics):
+    with pytest.raises(seqjax.UserError, match="GB of memory"):
+        seqjax.train("lm", data=topics, parameters=2 * 10**11)

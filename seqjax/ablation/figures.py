@@ -66,8 +66,11 @@ def _effects(ranking: Ranking) -> Figure:
         if len(values) < 2:
             continue
         lines = []
-        for shift, part in ((-0.08, "valid"), (0.08, "test")):
-            scores = [[family[v].scores(part, ranking.score) for family in whole] for v in values]
+        for shift, part, score in (
+            (-0.08, "valid", ranking.score),
+            (0.08, "test", ranking.test_score),
+        ):
+            scores = [[family[v].scores(part, score) for family in whole] for v in values]
             by_seed = [np.mean(list(zip(*arms, strict=False)), axis=1).tolist() for arms in scores]
             mean, margin = np.transpose([estimate(seeds)[:2] for seeds in by_seed])
             lines.append(

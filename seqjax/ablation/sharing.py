@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import signal
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -31,8 +32,8 @@ def among_hosts(configs: Sequence[RunConfig], run_all: Callable[[list], Ended]) 
         try:
             with hosts.alone():
                 failures.update(run_all(list(some[index::count])))
-        except Interrupted as error:
-            stopped = error.signal_number
+        except KeyboardInterrupt as error:
+            stopped = getattr(error, "signal_number", signal.SIGINT)
         sent = hosts.exchange(_packed(some, range(index, len(some), count) if index else []))
         ends = hosts.gathered([[some.index(config), why] for config, why in failures.items()])
         if index == 0:

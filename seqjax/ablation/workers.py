@@ -65,14 +65,15 @@ def _started(
         )
         return
     warnings.filterwarnings("ignore", "A worker .* while some jobs", module="loky")
+    stop = loky.backend.get_context().Event()
     pools = [
         loky.ProcessPoolExecutor(
-            1, initializer=_start, initargs=(os.getpid(), cores, sources), env=env
+            1, initializer=_start, initargs=(os.getpid(), stop, cores, sources), env=env
         )
         for cores, env in places
     ]
     try:
-        yield functools.partial(_in_processes, task, pools)
+        yield functools.partial(_in_processes, task, pools, stop)
     except loky.BrokenProcessPool as error:
         raise OSError("A worker was killed. If memory ran out, give fewer --workers.") from error
     finally:
@@ -85,7 +86,7 @@ def _is_tpu() -> bool:
 
 
 def _in_processes(
-    task: Task, pools: list[futures.Executor], groups: Sequence[Runs], watchers: Watchers
+    task: Task, pools: list[futures.Executor], stop: Any, groups: Sequence[Runs], watchers: Watchers
 ) -> Ended:
     # Neighbours in the list share a compilation, so a worker takes a stretch of it, and only
     # then helps with the far end of another's.
@@ -101,12 +102,18 @@ def _in_processes(
 
     for worker in range(len(pools)):
         feed(worker)
-    while running:
-        for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
-            worker, runs = running.pop(future)
-            failures = future.result()
-            feed(worker)
-            yield from zip(runs, failures, strict=True)
+    with pace.caught_signals() as signals:
+        while running:
+            ended = futures.wait(running, 0.2, futures.FIRST_COMPLETED).done
+            if signals:
+                stop.set()
+                futures.wait(running)  # Each saves its run.
+                raise Interrupted("Stopped.", signals[0])
+            for future in ended:
+                worker, runs = running.pop(future)
+                failures = future.result()
+                feed(worker)
+                yield from zip(runs, failures, strict=True)
 
 
 def in_threads(
@@ -166,20 +173,22 @@ def _places(workers: int | None, jobs: int) -> list[tuple[list[int], dict[str, s
     return [(cores[index::count] if pinned else [], each) for index in range(count)]
 
 
-def _start(parent: int, cores: list[int], sources: dict[tuple, Any]) -> None:
+def _start(parent: int, stop: Any, cores: list[int], sources: dict[tuple, Any]) -> None:
     """Gives a worker all that it needs, since loky replaces one whose memory has grown."""
     _sources.update(sources)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer.
     if cores:
         os.sched_setaffinity(0, cores)
     machine.use_all_cores()
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_end_with, args=(parent, stop), daemon=True).start()
 
 
-def _end_with(parent: int) -> None:
+def _end_with(parent: int, stop: Any) -> None:
     """A worker that outlived a killed ablation would hold its run's folder locked."""
     while os.getppid() == parent:
         time.sleep(0.2)
+        if stop.is_set():
+            os.kill(os.getpid(), signal.SIGTERM)
     os._exit(1)
 
 

@@ -92,8 +92,7 @@ class DryRunFlags(Settings):
 def train(task: Task, parsed: Parsed) -> None:
     parsed.require_only_flags()
     is_dry = parsed.typed.pop("dry_run", parsed.recipe.pop("dry_run", False))
-    if not (parsed.recipe | parsed.typed).get("init_from"):  # Mistakes need not wait for JAX.
-        task.config_for(parsed.recipe | parsed.typed).create(parsed.typed, parsed.recipe)
+    parsed.check_against(task)
     start_jax(parsed)
     from seqjax.runs import start
 
@@ -144,10 +143,8 @@ def export(parsed: Parsed) -> None:
     flags, _ = ExportFlags.create(parsed.typed, parsed.recipe)
     if not flags.out:
         raise UserError("Give the file to write with --out=FILE.")
-    written = flags.out, f"{flags.out}.json"
-    _require_outputs(*written)
     _open(parsed, OpenFlags(task=flags.task, model=flags.model)).export(flags.out, flags.length)
-    note(f"Wrote {' and '.join(written)}")
+    note(f"Wrote {flags.out} and {flags.out}.json")
 
 
 def start_jax(parsed: Parsed) -> None:
@@ -170,19 +167,12 @@ def _open(parsed: Parsed, flags: OpenFlags, only_a_run: bool = False) -> Any:
 
 
 def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
-    _require_outputs(*outputs, data=flags.data)
+    for output in filter(None, outputs):
+        require_writable(output, *paths_in(flags.data))
+        if (suffix := Path(output).suffix).lower() in _NOT_WRITTEN:
+            raise UserError(f"Results are written as text, JSON or .xlsx, not {suffix}.")
     given = {*parsed.typed, *parsed.recipe} - {"data", "out", *_CODE}
     return {name: getattr(flags, name) for name in given}
-
-
-def _require_outputs(*outputs: str, data: str = "") -> None:
-    for output in filter(None, outputs):
-        require_writable(output, *paths_in(data))
-        path = Path(output).expanduser()
-        if path.name in ("config.json", "metrics.json") and path.with_name("config.json").exists():
-            raise UserError(f"Writing to {path} would replace a run's record. Give another file.")
-        if path.suffix.lower() in _NOT_WRITTEN:
-            raise UserError(f"Results are written as text, JSON or .xlsx, not {path.suffix}.")
 
 
 def _deliver(text: str, out: str) -> None:

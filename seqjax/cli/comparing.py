@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from seqjax.ablation.config import AblationConfig, checked_arms
-from seqjax.base.errors import UserError
+from seqjax.base.errors import Diverged, UserError
 from seqjax.base.settings import Settings, setting, split_list
 from seqjax.base.terminal import note
 from seqjax.cli.commands import start_jax
@@ -40,6 +40,8 @@ def ablate(task: Task, parsed: Parsed) -> None:
 
     if results := study.ablate(task.name, **arguments):
         _show(results)
+        if not results.rankings:
+            raise Diverged("Every run diverged. Try a lower --learning_rate.")
 
 
 def ablation_arguments(task: Task, parsed: Parsed) -> dict[str, Any]:

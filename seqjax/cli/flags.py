@@ -13,6 +13,7 @@ from seqjax.base.errors import UserError, suggestion
 from seqjax.base.settings import Settings, kind_of, split_list
 from seqjax.tasks.table import TASKS
 from seqjax.tasks.task import Task
+from seqjax.training.config import MachineConfig
 
 
 class Parsed(NamedTuple):
@@ -24,12 +25,18 @@ class Parsed(NamedTuple):
     # The values of the machine's flags, which are no part of a run.
     machine: Mapping[str, Any] = {}
 
-    def apart(self, group: type[Settings]) -> Parsed:
-        """With that group's values moved to `machine`."""
-        machine = {n: v for n, v in (self.recipe | self.typed).items() if n in group.names()}
-        group(**machine)
+    def machine_apart(self) -> Parsed:
+        """With the machine's flags moved to `machine`."""
+        given = self.recipe | self.typed
+        machine = {name: given[name] for name in given if name in MachineConfig.names()}
+        MachineConfig(**machine)
         typed, recipe = ({n: part[n] for n in part if n not in machine} for part in self[:2])
         return Parsed(typed, recipe, self.positional, machine)
+
+    def check_against(self, task: Task) -> None:
+        """So that a mistake need not wait for JAX. With --init_from, a run has a say too."""
+        if not (given := self.recipe | self.typed).get("init_from"):
+            task.config_for(given).create(self.typed, self.recipe)
 
     def require_only_flags(self, advice: str = "Give a file as --data=FILE.") -> None:
         if self.positional:
@@ -54,11 +61,12 @@ def config_named_in(task: Task, arguments: Sequence[str]) -> type[Settings]:
     """The task's config, with the options of each model and optimizer that the arguments name."""
     try:
         words = flags.FlagValues().read_flags_from_files(list(arguments), force_gnu=True)
-    except flags.Error:  # `parse` explains it.
+    except flags.Error, ValueError:  # `parse` explains it.
         words = []
     choices = []
     for word, following in zip(words, [*words[1:], ""], strict=False):
         word = f"{word}={following}" if word.startswith("-") and "=" not in word else word
+        # As in --model=X, --vary=model=X,Y or --arm=NAME:'--model=X'.
         for flag, value in re.findall(
             r"(?:^-+|^-+(?:vary|tune)=-*|['\" :]--)(model|optimizer)=((?:(?! --)[^'])*)", word
         ):
@@ -96,6 +104,8 @@ def _parse(
         raise UserError(f"There is no flag --{error.flagname}.{near} See --help.") from error
     except flags.CantOpenFlagFileError as error:
         raise UserError(f"Could not open the flag file: {error.__context__}") from error
+    except UnicodeError as error:
+        raise UserError("The flag file is not UTF-8. Save it as that.") from error
     except (flags.Error, ValueError) as error:
         raise UserError(str(error)) from error
     return {name: registry[name].value for name in registry if registry[name].present}, positional

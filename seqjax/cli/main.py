@@ -119,7 +119,7 @@ def _run(name: str, command: Command, arguments: Sequence[str], *more: type[Sett
     if _HELP & set(arguments):
         print(command_help(f"{name} {command.arguments}", command.summary, *groups))
     else:
-        command.run(parse(arguments, *groups).apart(MachineConfig))
+        command.run(parse(arguments, *groups).machine_apart())
 
 
 def _ablate(name: str = "", *arguments: str) -> None:
@@ -133,4 +133,4 @@ def _ablate(name: str = "", *arguments: str) -> None:
     parsed = parse(
         arguments, config_named_in(task, arguments), comparing.AblateFlags, MachineConfig
     )
-    comparing.ablate(task, parsed.apart(MachineConfig))
+    comparing.ablate(task, parsed.machine_apart())

@@ -40,12 +40,14 @@ def run(arguments: Sequence[str]) -> int:
         config_named_in(task, rest),
         MachineConfig,
         *[AblateFlags] * is_ablation,
-    ).apart(MachineConfig)
+    ).machine_apart()
+    if others := dict(parsed.machine).items() - {("device", "tpu"), ("distributed", True)}:
+        raise UserError(f"--{min(others)[0]} has no effect with --tpu. Leave it out.")
     if is_ablation:
         ablation_arguments(task, parsed)
     else:
         parsed.require_only_flags()
-        task.config_for(parsed.recipe | parsed.typed).create(parsed.typed, parsed.recipe)
+        parsed.check_against(task)
     given = parsed.recipe | parsed.typed
     mover = _Mover(task, given)
     command[-1] = mover.code(task.name)

@@ -8,7 +8,7 @@ from typing import Any
 from seqjax.base.errors import UserError
 from seqjax.data.opening import BLOCK, text_blocks
 from seqjax.data.sources import files_in, locate, paths_in
-from seqjax.data.texts import is_table, read_texts
+from seqjax.data.texts import is_table, read_rows
 
 _LAST_BREAK = re.compile(r".*[\s。]", re.S)
 
@@ -22,7 +22,9 @@ def files_of(data: str | Path) -> list[Path]:
     return files
 
 
-def pieces(data: Any, encoding: str, columns: Sequence[str] = ()) -> Iterator[str]:
+def pieces(
+    data: Any, encoding: str, columns: Sequence[str] = (), remembered: Sequence[str] = ()
+) -> Iterator[str]:
     """Pieces that give the whole text when joined. A file or a row ends with a newline.
 
     A piece ends at a line's end where it can, and else between words.
@@ -36,7 +38,7 @@ def pieces(data: Any, encoding: str, columns: Sequence[str] = ()) -> Iterator[st
         if isinstance(source, Path) and not (is_table(source) or columns):
             yield from _recut(text_blocks(source, encoding))
         else:
-            text = "\n".join(read_texts(source, encoding, columns))
+            text = "\n".join(read_rows(source, encoding, columns, remembered)[0])
             yield from _recut(text[at : at + BLOCK] for at in range(0, len(text), BLOCK))
 
 

@@ -1,5 +1,6 @@
 """Deals examples into training, validation and test data, so that no text is on two sides."""
 
+import functools
 import hashlib
 import re
 import unicodedata
@@ -21,6 +22,7 @@ FLATTERING = (
     "--include_seen."
 )
 _MARKS = re.compile("[。、「」“”‘’«»\u200b]")
+_NONE = np.zeros(0, np.uint64)
 Hashes = UInt64[np.ndarray, " example"]
 Split = dict[str, Int[np.ndarray, " example"]]
 
@@ -42,12 +44,22 @@ def make_split(
     seed: int,
     notes: list[str],
     strata: Int[np.ndarray, " example"] | None = None,
+    learned: Hashes = _NONE,
 ) -> Split:
-    """`given` is each example's place in PARTS. `shares` of the training data fill missing parts.
+    """`given` is each example's place in PARTS. `shares` of the training data fill missing parts,
+    but not with texts that an earlier run has `learned`.
 
     The result depends on the texts, not on the order of the rows.
     """
-    part, pool = given.copy(), np.flatnonzero(given == 0)
+    part, is_learned = given.copy(), np.isin(keys, learned)
+    pool = np.flatnonzero((given == 0) & ~is_learned)
+    if is_learned.any() and shares:
+        # The parts keep their sizes, as long as half of the new texts are left to train on.
+        more = min((given == 0).sum() / max(len(pool), 1), 0.5 / sum(shares.values()))
+        shares = {name: share * max(more, 1) for name, share in shares.items()}
+    if (known := is_learned & (given == 2)).any():
+        notes.append(f"left out {count(known.sum(), 'test text')} that --init_from has learned")
+        part[known] = -1
     strata = np.zeros(len(keys), int) if strata is None else strata
     part[pool] = _dealt(keys[pool], strata[pool], shares, seed)
     for side in (0, 1):
@@ -64,6 +76,8 @@ def make_split(
     order = np.lexsort((strata, keys))
     split = {name: order[part[order] == side] for side, name in enumerate(PARTS)}
     for name in (name for name in PARTS if not len(split[name])):
+        if is_learned.any():
+            raise UserError(f"--init_from has learned these texts. Give others as --{name}_data.")
         raise UserError(
             f"There are too few different texts ({len(np.unique(keys)):,}) to have any {name} "
             "data. Give more, or another --split."
@@ -89,7 +103,15 @@ def split_parts(
     keys = text_keys([text for part in texts.values() for text in part])
     given = np.repeat([PARTS.index(name) for name in texts], [len(t) for t in texts.values()])
     shares = config.shares([name for name in PARTS if name not in texts], held_out)
-    split = make_split(keys, given, shares, config.split_seed, notes, strata)
+    deal = functools.partial(make_split, keys, given, shares, config.split_seed, strata=strata)
+    split, learned = deal(remarks := list[str]()), inherited(config)
+    # With the earlier run's own data and split, its held-out parts still serve.
+    is_learned = np.isin(keys, learned)
+    if is_learned.any() and not np.array_equal(is_learned, np.isin(keys, keys_seen(keys, split))):
+        split = deal(remarks := [], learned=learned)
+    notes += remarks
+    if config.split and not shares:
+        notes.append("--split has no effect, since all parts are given")
     return keys, _fold(split, keys, strata, config) if config.folds else split
 
 
@@ -113,9 +135,15 @@ def keys_seen(keys: Hashes, split: Split) -> Hashes:
     return keys[np.append(split["train"], split["valid"])]
 
 
-def save_seen(run: Path, seen: Hashes) -> None:
+def inherited(config: Any) -> Hashes:
+    """What the run of --init_from has learned from."""
+    file = Path(config.init_from, SEEN)
+    return np.load(file) if config.init_from and file.exists() else _NONE
+
+
+def save_seen(run: Path, seen: Hashes, config: Any) -> None:
     with replacing(run / SEEN) as scratch:
-        np.save(scratch, seen)
+        np.save(scratch, np.append(seen, inherited(config)))
 
 
 def load_seen(run: Path) -> Hashes:

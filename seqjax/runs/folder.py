@@ -4,6 +4,7 @@ import dataclasses
 import datetime
 import importlib.metadata
 import itertools
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,7 +51,15 @@ def make_record(
 ) -> dict[str, Any]:
     """The part of config.json that says which run this is."""
     settings = dataclasses.asdict(dataclasses.replace(config, overwrite=False))
-    return {"task": task, "settings": settings, "hashes": hashes, "code": code}
+    record = {"task": task, "settings": settings, "hashes": hashes, "code": code}
+    # Opening a run loads none of the user's code, which it would take to spell this later.
+    return record | {"command": command(task, config)}
+
+
+def command(task: str, config: RunConfig) -> str:
+    plain, skipped = vars(type(config)()), {*config.unused(), "out", "overwrite"}
+    changed = {n: v for n, v in vars(config).items() if n not in skipped and v != plain[n]}
+    return shlex.join(["seqjax", task, *(f"--{n}={spell(v)}" for n, v in changed.items())])
 
 
 def identity(record: dict[str, Any]) -> dict[str, str]:

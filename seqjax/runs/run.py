@@ -13,8 +13,9 @@ import pandas as pd
 from seqjax.base import migration, user_code
 from seqjax.base.errors import Unfinished, UserError
 from seqjax.base.files import explaining_damage, read_json, require_writable, verify_checksums
-from seqjax.base.settings import as_list, spell, with_options
+from seqjax.base.settings import as_list, with_options
 from seqjax.base.terminal import note
+from seqjax.data.sources import paths_in
 from seqjax.data.texts import read_rows
 from seqjax.report.run import score_table
 from seqjax.report.tables import ResultTable
@@ -89,13 +90,7 @@ class Run:
 
     def command(self) -> str:
         """The shell command that gives this run again."""
-        plain, skipped = vars(self.task.config()), {*self.config.unused(), "out"}
-        changed = {
-            n: v for n, v in vars(self.config).items() if n not in skipped and v != plain.get(n)
-        }
-        return shlex.join(
-            ["seqjax", self.task.name, *(f"--{n}={spell(v)}" for n, v in changed.items())]
-        )
+        return self.record.get("command") or folder.command(self.task.name, self.config)
 
     def predict(self, data: Any = None, **options: Any) -> Any:
         predictor, options = self._predictor, self._checked(options, data, "prompt")
@@ -121,6 +116,8 @@ class Run:
         """The Flax module with its best weights, in evaluation mode."""
         if not getattr(self._predictor, "inference", None):
             raise UserError(f"{self.place} has no network{_INSTEAD.get(self.task.name, '')}.")
+        if self.others:
+            note(f"This is the network of seed {self.config.seed} alone.")
         return self._predictor.inference.model()
 
     @property
@@ -134,12 +131,15 @@ class Run:
         """Writes the network to `out`, and a description beside it. Texts have `length` tokens."""
         from seqjax.runs.export import export
 
-        model, inputs = self.model(), [getattr(self.config, name) for name in self.task.inputs]
+        inputs = [
+            path for name in self.task.inputs for path in paths_in(getattr(self.config, name))
+        ]
         for file in (out, f"{out}.json"):
             require_writable(str(file), *inputs)
         if length and not hasattr(self.config, "max_length"):
             raise UserError(f"--length has no effect on a run of {self.task.name}. Leave it out.")
-        network = self._predictor.network(model, length or getattr(self.config, "max_length", 0))
+        model, length = self.model(), length or getattr(self.config, "max_length", 0)
+        network = self._predictor.network(model, length)
         export(network, Path(out).expanduser(), {"trained_with": self.command()})
 
     def resume(self, data: Any = None, **others: Any) -> Run:

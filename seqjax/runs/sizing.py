@@ -7,6 +7,7 @@ from typing import Any
 
 from seqjax.base.errors import UserError
 from seqjax.tasks.task import Problem, Task
+from seqjax.training.memory import require_memory
 from seqjax.training.weights import count_parameters
 
 _TOLERANCE, _WIDEST = 0.05, 16_384
@@ -15,6 +16,7 @@ _TOLERANCE, _WIDEST = 0.05, 16_384
 def prepare_sized(task: Task, config: Any, source: Any) -> Problem:
     """The task's problem, with --hidden in place of --parameters."""
     wanted, step = config.parameters, 1 if "heads" in config.unused() else config.heads
+    require_memory(wanted, 0, "--parameters")
     problem = task.code.prepare(config.replaced({"parameters": None, "hidden": step}), source)
 
     @functools.cache

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from flax import nnx
 
 from seqjax.base import user_code
@@ -34,6 +35,9 @@ from seqjax.tasks.table import TASKS, find_task
 from seqjax.tasks.task import Problem, Task
 from seqjax.training import devices, hosts
 from seqjax.training.config import RunConfig
+from seqjax.training.loop import fitting_weights
+from seqjax.training.optimizers import Optimizer
+from seqjax.training.weights import split
 
 IN_MEMORY = "<in memory>"
 _EXAMPLES, _ROWS = 3, 16
@@ -113,7 +117,7 @@ def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Problem, dict[s
             block=find_cell(config.model).block if config.model in CELLS else "residual"
         )
     places = {name: absolute(getattr(config, name)) for name in (*task.inputs, "init_from")}
-    # One hash may stand for several inputs. The others' names must then not count.
+    # A run is known by its inputs' content, not by their names. So each gets a hash, if only "".
     hashes = dict.fromkeys(places, "")
     if config.init_from:
         run = Run(config.init_from)
@@ -126,8 +130,7 @@ def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Problem, dict[s
     is_sized = getattr(config, "parameters", None)
     problem = prepare_sized(task, config, source) if is_sized else task.code.prepare(config, source)
     assert not problem.config.unresolved(), f"prepare() left {listing(problem.config.unresolved())}"
-    if user_code.is_user_code(config.model):
-        _check_cells(task.code.make_model(problem))
+    _check_model(task, problem)
     named = {"task": task.name} | {
         n: v for n, v in vars(config).items() if n in ("model", "optimizer")
     }
@@ -135,8 +138,19 @@ def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Problem, dict[s
     return problem, folder.make_record(task.name, resolved, hashes | problem.hashes, code)
 
 
-def _check_cells(model: nnx.Module) -> None:
-    for _, stack in nnx.iter_graph(model):
+def _check_model(task: Task, problem: Problem) -> None:
+    """Training would find these mistakes too, but only after --overwrite had removed a run."""
+    config = problem.config
+    if user_code.is_user_code(getattr(config, "optimizer", "")):
+        Optimizer.of(config).transformation({}, np.float32(config.learning_rate))
+    is_own = user_code.is_user_code(config.model) or task.name not in TASKS
+    is_started = config.init_from and Run(config.init_from).task.name == task.name
+    if not ((is_own or is_started) and hasattr(task.code, "make_model")):
+        return
+    split(model := task.code.make_model(problem))
+    if is_started:
+        fitting_weights(model, config.init_from)
+    for _, stack in nnx.iter_graph(model) if user_code.is_user_code(config.model) else ():
         for layer in stack.traces if isinstance(stack, Recurrent) else ():
             check_cell(stack.cell, layer.features, stack.hidden)
 

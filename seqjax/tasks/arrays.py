@@ -93,7 +93,7 @@ class _ArrayTask:
         return functools.partial(_Predictor, self)
 
     def read(self, config: TaskConfig, data: Any) -> None:
-        """`prepare` does, since any setting may change the data."""
+        """Any setting may change the data, so it is made in `prepare`."""
 
     def splits(self, config: TaskConfig) -> dict[str, tuple[Any, Any]]:
         # The seeds of an ablation must share their data.
@@ -180,6 +180,7 @@ class _Predictor:
         if data is not None and not isinstance(data, str | Path):
             return self.inference(jax.tree.map(np.asarray, data), self.config.batch_size)
         outputs = jax.tree.leaves(self.inference(self._test(data)[0], self.config.batch_size))
+        note(f"These are the {len(outputs[0]):,} examples of the test split.")
         return pd.DataFrame(np.hstack([a.reshape(len(a), -1) for a in outputs])).add_prefix(
             "output"
         )

@@ -65,6 +65,8 @@ TASKS = {
         architecture=("dimension",),
         inputs=("data", "valid_data", "test_data", "analogies", "word_pairs"),
         reading=("encoding", "analogy_words"),
+        # A loss on the training text would rank the arm first that overfits most.
+        for_ablations={"held_out": 0.02},
         shown=("analogies", "word_pairs", "loss"),
         options=("encoding", "keep", "text"),
         results=("vectors.txt",),

@@ -76,12 +76,16 @@ class TagSet:
         return [[index[t] for t in (as_bioes(s) if self.prefixes else s)] for s in sentences]
 
     def spelled(self, ids: Sequence[int]) -> list[str]:
-        tags = [self.names[id] for id in ids]
+        return self.in_own_scheme([self.names[id] for id in ids])
+
+    def in_own_scheme(self, tags: list[str]) -> list[str]:
+        """The same entities, as the training data would have tagged them."""
         if not self.prefixes:
             return tags
+        marked, prefixes = as_bioes(tags), self.prefixes
         return [
-            self.prefixes.get(role, self.prefixes[role[0]]) + tag[2:] if role else tag
-            for tag, role in zip(tags, _roles(tags), strict=True)
+            prefixes.get(role, prefixes.get(role[0], tag[:2])) + tag[2:] if role else tag
+            for tag, role in zip(marked, _roles(marked), strict=True)
         ]
 
     def allowed(self) -> np.ndarray:

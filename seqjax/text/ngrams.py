@@ -111,10 +111,6 @@ class Ngrams:
             ids.insert(0, last)
         return ids
 
-    def spelled(self, tokens: Sequence[str], between: str = " ") -> list[str]:
-        """The name of each column."""
-        return [between.join(tokens[id] for id in self.ids_of(c)) for c in range(len(self))]
-
 
 def one_hot(ids: Int[np.ndarray, " token"], size: int) -> sparse.csr_array:
     """A row for each token."""

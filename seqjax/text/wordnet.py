@@ -20,7 +20,7 @@ class WordNet:
             import nltk
         except ImportError as error:
             raise UserError(
-                "For a WordNet, run this in the project's folder: pip install '.[wordnet]'"
+                "For a WordNet, run this in the project's folder: pip install -e '.[wordnet]'"
             ) from error
 
         class Reader(nltk.corpus.reader.WordNetCorpusReader):

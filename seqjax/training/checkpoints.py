@@ -143,7 +143,7 @@ def _write(path: Path, arrays: dict[str, Weights], progress: Progress) -> None:
 def _read(path: Path) -> Snapshot:
     with files.explaining_damage(f"the checkpoint {path}"), _ONE_AT_A_TIME:
         files.verify_checksums(path)
-        stored = _checkpointer().metadata(path / "arrays").item_metadata.tree
+        stored = _checkpointer().handler.metadata(path / "arrays").tree
         as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(np.ndarray), stored)
         arrays = _checkpointer().restore(path / "arrays", restore_args=as_numpy)
         return Snapshot(
@@ -155,7 +155,9 @@ def _checkpointer() -> ocp.Checkpointer:
     """Of this host alone. By default, Orbax waits for all hosts and writes from JAX's first."""
     here = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(here, {here}, f"host{here}")
-    local = ocp.type_handlers.ArrayHandler(None, None, None, use_replica_parallel=False)
+    local = ocp.type_handlers.ArrayHandler(
+        primary_host=None, replica_id=None, use_replica_parallel=False
+    )
     handlers = (np.ndarray, ocp.type_handlers.NumpyHandler()), (jax.Array, local)
     registry = ocp.type_handlers.create_type_handler_registry(*handlers)
     handler = ocp.PyTreeCheckpointHandler(

@@ -73,6 +73,13 @@ def start_from_run(model: nnx.Module, run: str, without: Collection[str] = ()) -
     """Gives the model each of a run's weights that has its name and shape, if there is a run."""
     if not run:
         return
+    fitting = fitting_weights(model, run, without)
+    if fresh := [name for name in weights_of(model) if name not in fitting]:
+        note(f"Not taken from --init_from, since they do not fit: {listing(fresh)}.")
+    load_weights(model, fitting)
+
+
+def fitting_weights(model: nnx.Module, run: str, without: Collection[str] = ()) -> Weights:
     own = weights_of(model)
     stored = migration.weights(checkpoints.best_weights(Path(run)), own)
     fitting = {
@@ -82,9 +89,7 @@ def start_from_run(model: nnx.Module, run: str, without: Collection[str] = ()) -
         raise UserError(
             f"Most weights of --init_from do not fit: {listing(own.keys() - fitting, 3)}."
         )
-    if fresh := [name for name in own if name not in fitting]:
-        note(f"Not taken from --init_from, since they do not fit: {listing(fresh)}.")
-    load_weights(model, fitting)
+    return fitting
 
 
 def fit(job: Job, folder: Path) -> Snapshot:

@@ -46,7 +46,7 @@ def use_machine(**settings: Any) -> None:
     if machine.device not in (None, "cpu") and jax.default_backend() != machine.device:
         raise UserError(
             f"--device={machine.device}, but JAX finds only a {jax.default_backend()}. If there is "
-            f"one, run this in the project's folder: pip install '.[{machine.device}]'"
+            f"one, run this in the project's folder: pip install -e '.[{machine.device}]'"
         )
 
 

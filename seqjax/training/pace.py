@@ -20,13 +20,13 @@ PASSED_ON: list[int] = []
 
 class Pace:
     def __init__(
-        self, state: Any, most_steps: int, signals: list[int], in_step: bool = False
+        self, state: Any, most_steps: int, signals: list[int], lockstep: bool = False
     ) -> None:
-        """`in_step` keeps every chunk at its longest, for runs that wait for each other."""
+        """`lockstep` keeps every chunk at its longest, for runs that wait for each other."""
         # A large state takes longer to save, and each chunk needs scratch memory of its size.
         self._slowness = max(sum(leaf.nbytes for leaf in jax.tree.leaves(state)) / 2.5e7, 1)
         self._most, self._signals = most_steps, signals
-        self.steps = self._fewest = most_steps if in_step else 1
+        self.steps = self._fewest = most_steps if lockstep else 1
         self.signal = 0
         self.saved()
 

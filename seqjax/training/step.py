@@ -11,7 +11,6 @@ import optax
 from flax import nnx
 from jaxtyping import Array
 
-from seqjax.base.errors import UserError
 from seqjax.scan.products import on_cpu
 from seqjax.training import devices
 from seqjax.training.batches import Batches
@@ -52,7 +51,7 @@ class TrainStep:
     gather: Callable | None
     precision: str | None
     shapes: int
-    may_divide: bool
+    microbatched: bool
     most_steps = 128
 
     def __call__(
@@ -122,7 +121,7 @@ class TrainStep:
             return found[0], found[1][0], grads, found[1][1]
 
         device, count = jax.lax.axis_index(devices.AXIS), devices.mesh().size
-        if self.may_divide and on_cpu() and len(examples) > 4 * _MICROBATCH * count:
+        if self.microbatched and on_cpu() and len(examples) > 4 * _MICROBATCH * count:
             # A CPU takes a long batch a piece at a time, so that its work stays in the cache.
             padded = jnp.pad(
                 examples, (0, -len(examples) % (_MICROBATCH * count)), constant_values=-1
@@ -138,14 +137,12 @@ def make_step(
     model: nnx.Module, loss_fn: LossFn, batches: Batches, config: OptimizerConfig, carry: Any = None
 ) -> tuple[TrainStep, TrainState, Constants]:
     """With its first state, on the devices."""
-    if nnx.state(model, nnx.BatchStat):
-        raise UserError("Running statistics, such as BatchNorm's, are not kept. Use LayerNorm.")
     graphdef, params, variables = split(model)
     optimizer, h = Optimizer.of(config), hyperparameters_of(config)
     shapes = 1 if batches.gather else len(batches.data)
-    may_divide = bool(batches.gather) and not batches.load and carry is None
+    microbatched = bool(batches.gather) and not batches.load and carry is None
     step = TrainStep(
-        graphdef, loss_fn, optimizer, batches.gather, config.precision, shapes, may_divide
+        graphdef, loss_fn, optimizer, batches.gather, config.precision, shapes, microbatched
     )
     constants = devices.replicate(Constants(h, variables, batches.data))
     params = devices.replicate(params)

@@ -24,6 +24,8 @@ def with_precision(precision: str | None) -> AbstractContextManager:
 
 def split(model: nnx.Module) -> tuple[nnx.GraphDef, dict, dict]:
     """The graphdef, the parameters and the other variables. `merge` fills in the random state."""
+    if nnx.state(model, nnx.BatchStat):
+        raise UserError("Running statistics, such as BatchNorm's, are not kept. Use LayerNorm.")
     graphdef, state = nnx.split(model)
     params, keys, others = nnx.split_state(state, nnx.Param, nnx.RngState, ...)
     others = nnx.merge_state(others, jax.tree.map(lambda _: np.uint32(0), keys))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import seqjax
 from seqjax.ablation.arms import _pooled
-from seqjax.data.config import SplitConfig
+from seqjax.tasks.sentiment.config import SentimentConfig
 from seqjax.data.splits import split_parts
 from seqjax.tasks.forecast.data.windows import fold_bounds, split_bounds
 from seqjax.tasks.lm.config import LmConfig
@@ -27,7 +27,7 @@ def test_rolling_folds_never_rank_on_a_row_that_another_tests_on(lengths, folds,
 
 def test_cross_validation_holds_out_each_text_once_and_keeps_one_test_part():
     texts, labels = [f"text {i % 90}" for i in range(100)], np.arange(100) % 90 // 30
-    configs = [SplitConfig(folds=3, fold=fold) for fold in (1, 2, 3)]
+    configs = [SentimentConfig(folds=3, fold=fold) for fold in (1, 2, 3)]
     splits = [split_parts({"train": texts}, config, 0.2, [], labels)[1] for config in configs]
     rows = np.concatenate([splits[0]["test"], *(split["valid"] for split in splits)])
     assert sorted(rows) == list(range(100))

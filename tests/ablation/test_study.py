@@ -90,6 +90,7 @@ def test_only_what_is_missing_is_trained(ablate, cli, weather, weather_csv, tmp_
     page = (tmp_path / "study/report.html").read_text()
     command = shlex.split(html.unescape(re.search("<pre>(.*)</pre>", page)[1]))
     assert "0 to train" in cli(*command[1:], out="study")[2]
+    assert ablate(line.replace("0.1,1e-6,", ""))[0] == 1
     assert "1 to train" in ablate(line.replace(",1e-6,1e20", ""), seeds=3)[2]
     weather[1:].to_csv(weather_csv, index=False)
     assert "1 to train" in ablate(line.replace(",1e-6,1e20", ""), seeds=1)[2]
@@ -132,6 +133,17 @@ def test_workers_give_the_numbers_of_single_runs_even_after_a_kill(
     row = pd.read_csv("study/results.csv").set_index(["learning_rate", "seed"]).loc[0.02, 1]
     single = seqjax.train("forecast", learning_rate=0.02, seed=1, **flags)
     assert row.test_mae == pytest.approx(single.metrics["test"]["mae"], rel=1e-4)
+
+
+def test_sigterm_saves_the_runs_of_all_workers(launch, weather_csv, tiny):
+    flags = tiny | {"data": weather_csv, "epochs": 10**5, "patience": 0, "seeds": 2, "workers": 2}
+    process, deadline = launch("ablate", "forecast", out="study", **flags), time.monotonic() + 120
+    while len(histories := list(Path().glob("study/*/*/history.csv"))) < 2:
+        assert process.poll() is None and time.monotonic() < deadline, process.communicate()
+        time.sleep(0.05)
+    process.terminate()
+    assert process.wait(20) == 143 and "Carry on with" in process.stderr.read()
+    assert all(list(history.parent.glob("checkpoints/0*")) for history in histories)
 
 
 def test_a_worker_that_is_replaced_still_has_the_data(weather, monkeypatch):
@@ -200,8 +212,9 @@ def test_a_stopped_ablation_names_the_folder_to_carry_on_in(ablate, monkeypatch)
 
 
 def test_a_table_says_what_all_its_runs_say_of_their_scores(topics):
-    results = seqjax.ablate("word2vec", data=topics, epochs=1, dimension=4, seeds=1, workers=1)
-    assert "the valid loss is on the training text" in str(results)
+    flags = {"data": topics, "epochs": 1, "dimension": 4, "seeds": 1, "workers": 1}
+    assert "loss is on the training text" in str(seqjax.ablate("word2vec", held_out=0, **flags))
+    assert "loss is on the training text" not in str(seqjax.ablate("word2vec", **flags))
 
 
 def test_report_names_the_setting_that_was_given_not_one_that_follows(cli, weather):

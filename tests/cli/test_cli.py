@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -105,3 +106,8 @@ def test_a_newcomers_mistakes_say_what_to_do(cli, tmp_path, arguments, message):
     (tmp_path / "study/arm/seed0").mkdir(parents=True)
     status, _, notes = cli(*arguments.split())
     assert status == 2 and message in notes
+
+
+def test_a_flag_file_in_another_encoding_is_explained(cli):
+    Path("f").write_bytes("--target=ยอดขาย".encode("cp874"))
+    assert "not UTF-8" in cli("forecast", flagfile="f")[2]

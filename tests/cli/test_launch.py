@@ -18,7 +18,8 @@ printf '#!/bin/sh\\necho "$PWD:$1:$2"' > .venv/bin/seqjax; chmod +x .venv/bin/se
 """
 
 
-def test_it_installs_once_from_any_folder_and_recovers_from_a_broken_install(tmp_path):
+@pytest.fixture
+def launch(tmp_path):
     project = tmp_path / "my project"
     project.mkdir()
     for name in ("launch.sh", "pyproject.toml", "constraints.txt", ".python-version"):
@@ -36,9 +37,21 @@ def test_it_installs_once_from_any_folder_and_recovers_from_a_broken_install(tmp
             [project / "launch.sh", "forecast", "a b"], env=env, capture_output=True, text=True
         )
 
+    return launch
+
+
+def test_it_installs_once_from_any_folder_and_recovers_from_a_broken_install(launch, tmp_path):
     assert launch(fail="yes").returncode == 1
     assert launch().stdout == launch().stdout == f"{tmp_path}:forecast:a b\n"
     assert (tmp_path / "log").read_text().split() == ["venv", "pip", "venv", "pip"]
+
+
+def test_a_folder_that_it_did_not_make_is_never_deleted(launch, tmp_path):
+    (mine := tmp_path / "my project/.venv/bin").mkdir(parents=True)
+    assert launch().returncode == 2
+    (mine / "python").touch(0o755)
+    assert [launch(fail).returncode for fail in ("yes", "")] == [1, 0]
+    assert (tmp_path / "log").read_text().split() == ["pip", "pip"]
 
 
 @pytest.mark.parametrize(

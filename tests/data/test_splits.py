@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ from seqjax.base.errors import UserError
 from seqjax.data import buckets
 from seqjax.data.config import SplitConfig
 from seqjax.data.ragged import Ragged
-from seqjax.data.splits import make_split, text_keys
+from seqjax.data.splits import keys_seen, make_split, save_seen, split_parts, text_keys, unseen
+from seqjax.tasks.sentiment.config import SentimentConfig
 
 SHARES = {"valid": 0.1, "test": 0.2}
 ROWS = st.lists(st.lists(st.integers(0, 3), max_size=4), max_size=6)
@@ -91,3 +93,23 @@ def test_prediction_widths_hold_their_examples_and_pad_less_when_that_pays(lengt
 def test_one_share_is_no_split():
     with pytest.raises(UserError, match="give fractions that sum to 1"):
         SplitConfig(split="0.99")
+
+
+def test_what_an_earlier_run_has_learned_is_never_held_out():
+    def dealt(texts, out, init_from=""):
+        config = SentimentConfig(init_from=init_from)
+        keys, split = split_parts(texts, config, 0.2, [])
+        Path(out).mkdir()
+        save_seen(Path(out), keys_seen(keys, split), config)
+        every = list(itertools.chain(*texts.values()))
+        return {part: {every[row] for row in rows} for part, rows in split.items()}
+
+    old, new = [f"old {n}" for n in range(100)], [f"new {n}" for n in range(100)]
+    first = dealt({"train": old}, "first")
+    assert dealt({"train": old}, "same", "first") == first
+    more = dealt({"train": old + new}, "more", "first")
+    assert more["train"] >= first["train"] | first["valid"] and len(more["test"]) == 20
+    assert dealt({"train": new, "test": old}, "given", "first")["test"] == first["test"]
+    assert {old[row] for row in unseen(old, Path("given"), False, [])} == first["test"]
+    with pytest.raises(UserError, match="has learned these texts"):
+        dealt({"train": sorted(first["train"])}, "fewer", "first")

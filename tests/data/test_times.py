@@ -202,3 +202,10 @@ def test_a_day_without_its_year_is_not_passed_over_but_an_id_is(form):
     table = read_table(pd.DataFrame({"when": map(form.format, range(1, 20)), "y": 0.5}))
     with nullcontext() if form[0] == "H" else pytest.raises(UserError, match="seems to hold times"):
         assert find_time_columns(table, ["when"]) == ()
+
+
+@pytest.mark.parametrize("form", ["%b-%d", "%B %d"])
+def test_days_without_a_year_are_not_taken_for_months(form):
+    days = pd.date_range("2024-01-01", periods=366).strftime(form)
+    with pytest.raises(UserError, match="seems to hold times"):
+        find_time_columns(read_table(pd.DataFrame({"when": days, "y": 0.5})), ["when"])

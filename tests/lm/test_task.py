@@ -104,6 +104,11 @@ def test_kneser_ney_is_a_distribution_and_matches_a_hand_count():
     assert found == pytest.approx((2 - 0.8 + 0.8 * 2 * alone) / 3)
 
 
+def test_a_run_that_is_started_from_must_not_know_the_test_text(run, echoes):
+    with pytest.raises(seqjax.UserError, match="has learned from the test text"):
+        seqjax.train("lm", data=echoes[:800], init_from=run.path)
+
+
 def test_mistakes(cli, echoes):
     Path("a.txt").write_text("\n".join(echoes))
     Path("short.txt").write_text("abcabc")
@@ -116,6 +121,8 @@ def test_a_folders_parts_are_kept_apart_and_a_leak_between_them_is_refused(topic
     texts = {"train": topics[:2000], "valid": topics[2000:2500], "test": topics[2500:]}
     for part, lines in texts.items():
         (tmp_path / f"ptb.{part}.txt").write_text("\n".join(lines) + "\n")
+    for name in ("README", "LICENSE", "vocab.txt"):
+        (tmp_path / name).write_text("No part of the text.")
     config = LmConfig(data=".")
     given = data.read(config, ".", "", "")
     assert {part: text.splitlines() for part, text in given.items()} == texts

@@ -100,3 +100,8 @@ def test_raw_text_is_cut_as_the_corpus_cuts_it():
         "北京",
         "大学",
     ]
+
+
+@pytest.mark.parametrize(("own", "other"), list(itertools.permutations(SCHEMES.values(), 2)))
+def test_tags_of_another_scheme_are_scored_in_the_runs_own(own, other):
+    assert TagSet.fit([own.split()]).in_own_scheme(other.split()) == own.split()

@@ -28,6 +28,7 @@ FILES = {
     "conll2003.txt": "-DOCSTART- -X- -X- O\n\n" + lines("{1} NN B-NP {2}"),
     "universal.iob2": lines("{0}\t{1}\t{2}\t-\t-", "# text = a b\n").replace("\n", "\r\n"),
     "clauses.txt": lines("{1}\tNN\t{2}\tI_CLS"),
+    "excel.txt": lines("{1}\t{2}").replace('"', '"' * 4),
     "tag first.txt": lines("{2}\t{1}"),
     "comments.conll": lines("{1} _ _ {2}", "# id a domain=train\n"),
     "kaggle.csv": "Sentence #,Word,POS,Tag\n"

@@ -36,7 +36,10 @@ def test_features_match_scikit_learn(reviews, kind, weighting, reference, settin
 
     unit = {"token_pattern": r"\w+"} if kind == "words" else {"analyzer": "char"}
     theirs = reference(ngram_range=(1, 3), **unit, **settings).fit(texts[:100])
-    names = ngrams.spelled(vocabulary.tokens, " " * (kind == "words"))
+    between = " " * (kind == "words")
+    names = [
+        between.join(vocabulary.tokens[i] for i in ngrams.ids_of(c)) for c in range(len(ngrams))
+    ]
     assert sorted(names) == sorted(theirs.vocabulary_)
     expected = theirs.transform(texts)[:, [theirs.vocabulary_[name] for name in names]]
     np.testing.assert_allclose(found.toarray(), expected.toarray(), atol=1e-6)
@@ -51,8 +54,8 @@ def test_a_limit_keeps_the_commonest(rows, most):
     ngrams = Ngrams.fit(Ragged.of(rows), 3, most, 1)
     totals = ngrams.count(Ragged.of(rows)).matrix(slice(None)).sum(0)
     assert sorted(totals, reverse=True) == expected
-    for name, total in zip(ngrams.spelled("012345"), totals, strict=True):
-        assert every[tuple(map(int, name.split()))] == total
+    for column, total in enumerate(totals):
+        assert every[tuple(ngrams.ids_of(column))] == total
 
 
 def test_naive_bayes_weights_are_log_count_ratios():

@@ -94,3 +94,10 @@ def test_giving_up_on_a_batchs_stragglers_changes_no_translation(numbers, monkey
     hasty = run.predict(texts)
     monkeypatch.setattr("seqjax.tasks.translate.translating._STRAGGLERS", 0)
     assert hasty == run.predict(texts)
+
+
+def test_a_model_that_has_diverged_does_not_search_for_ever():
+    run = seqjax.load(Path(__file__).parents[1] / "stored/translate_1")
+    inference = run._predictor.inference
+    inference.variables[0] = jax.tree.map(lambda array: array * np.nan, inference.variables[0])
+    assert run.predict(["one two"], beam=1) == [""]

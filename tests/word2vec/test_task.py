@@ -1,3 +1,4 @@
+import io
 import os
 import signal
 import subprocess
@@ -102,3 +103,15 @@ def test_a_tiny_vocabulary_is_not_thinned_away():
 def test_a_metric_needs_its_file():
     with pytest.raises(UserError, match="--analogies=FILE"):
         seqjax.train("word2vec", data=["a b"], metric="analogies")
+
+
+def test_held_out_text_is_cut_from_the_end_and_not_learned(topics):
+    run = seqjax.train("word2vec", data=[*topics, *["z1 z2 a1 a2"] * 300], held_out=0.1, **SMALL)
+    assert "z1" not in seqjax.VectorSpace.load(run).vectors.words and not run.metrics["remarks"]
+    with pytest.raises(UserError, match="two words of the vocabulary in the valid data"):
+        seqjax.train("word2vec", data=topics, valid_data=["a1 zebra"])
+
+
+def test_piped_text_is_read_once(topics, cli, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\n".join(topics).encode())))
+    assert "has 40 words" in cli("word2vec", "--dry_run", data="-")[2]

@@ -52,6 +52,7 @@ def _column_file(path: Path, encoding: str) -> Columns:
     has_tabs = 2 * sum("\t" in line for line in lines) > sum(map(bool, lines))
     # A token may be a space, so only ASCII's spaces part columns, and beside tabs none do.
     rows = [re.split("\t" if has_tabs else "[ \t]+", line.rstrip(" \t")) for line in lines]
+    rows = [list(map(_unquoted, row)) if has_tabs else row for row in rows]
     widths = collections.Counter(len(row) for row in rows if row != [""])
     if not widths:
         raise UserError(f"{path.name} is empty.")
@@ -71,6 +72,12 @@ def _column_file(path: Path, encoding: str) -> Columns:
         for place, name in enumerate(names)
     }
     return Columns(columns, path.name, [sentence[0][0] for sentence in sentences])
+
+
+def _unquoted(cell: str) -> str:
+    """A spreadsheet quotes a cell that has a quote or a comma. Other quotes are text."""
+    is_quoted = cell[:1] == '"' and re.fullmatch(r'"[^"]*(,|"")([^"]|"")*"', cell)
+    return cell[1:-1].replace('""', '"') if is_quoted else cell
 
 
 def _sentences(rows: list[list[str]], width: int, name: str) -> Iterator[list[tuple[int, list]]]:

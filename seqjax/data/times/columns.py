@@ -28,7 +28,7 @@ _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?|\d\d\.\d\d\.\d\d"
 _MONTH = "(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
 _SIGN_OF_TIME = (
     r"(?i)(?:^|\D)(?:19|20|25)\d\d(?:$|\D)|\d:\d\d|^(?:q|w|wk|week|day|fy) ?\d|^h[12]\D|^\d[qh]\d\d"
-    rf"|\d月|^\d\d?[- ]{_MONTH}"
+    rf"|\d月|^\d\d?[- ]{_MONTH}|^{_MONTH}[a-z]*[- ]\d\d?$"
 )
 
 

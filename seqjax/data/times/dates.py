@@ -140,12 +140,18 @@ def fitting_formats(texts: pd.Series) -> list[str]:
     spans = {
         spelling: times.max() - times.min()
         for spelling, times in read.items()
-        if len(times) == most
+        if len(times) == most and not _takes_days_for_years(spelling, times)
     }
     # With the days taken for two-digit years, a month of rows would cover thirty years.
     return [
         s for s, span in spans.items() if "%y" not in s or span <= 4 * min(spans.values()) + _YEAR
     ]
+
+
+def _takes_days_for_years(spelling: str, times: pd.Series) -> bool:
+    """Oct 30, Oct 31, Nov 01 are days, although each alone could be a month and its year."""
+    a_year_apart = times.diff().abs().dt.days.between(365, 366).mean() > 0.5
+    return spelling in ("%b %y", "%b-%y") and a_year_apart and times.dt.month.nunique() > 1
 
 
 def reads(text: str, spelling: str) -> bool:

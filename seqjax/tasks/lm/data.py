@@ -4,18 +4,19 @@ import dataclasses
 import functools
 import hashlib
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from seqjax.base.errors import UserError
+from seqjax.base.errors import UserError, listing
+from seqjax.base.terminal import note
 from seqjax.data.config import PARTS, part_named
 from seqjax.data.opening import lines_of
 from seqjax.data.passages import pieces
-from seqjax.data.sources import visible
-from seqjax.data.splits import given_parts
+from seqjax.data.sources import files_in, visible
+from seqjax.data.splits import given_parts, inherited
 from seqjax.tasks import task
 from seqjax.tasks.lm.config import LmConfig
 from seqjax.tasks.lm.overlap import MOST_SEEN, NOTEWORTHY, fingerprints, share_seen
@@ -38,24 +39,31 @@ class Problem(task.Problem[LmConfig]):
 def read(config: LmConfig, data: Any, valid_data: Any, test_data: Any) -> dict[str, str]:
     given = given_parts(config, data, valid_data, test_data)
     given = (_splits_in(data) or {"train": data}) | {p: given[p] for p in given if p != "train"}
-    return {part: whole_text(given[part], config) for part in PARTS if part in given}
+    return {
+        p: whole_text(pieces(given[p], config.encoding, config.text)) for p in PARTS if p in given
+    }
 
 
 def _splits_in(data: Any) -> dict[str, Any]:
-    """A folder's files by part, if most are named for one, as ptb.train.txt is."""
-    if not isinstance(data, str | Path) or not Path(data).expanduser().is_dir():
+    """A folder's files by part, if most of its text is named for one, as ptb.train.txt is."""
+    if not isinstance(data, str | Path) or not (folder := Path(data).expanduser()).is_dir():
         return {}
-    entries, found = visible(Path(data).expanduser()), dict[str, list[Path]]()
-    for entry in entries:
-        if part := part_named(entry.name):
-            found.setdefault(part, []).append(entry)
-    most = 2 * sum(map(len, found.values())) > len(entries)
-    return found if most and "train" in found and len(found) > 1 else {}
+    found = dict[Any, list[Path]]()
+    for entry in visible(folder):
+        files = files_in(entry) if entry.is_dir() else [entry]
+        found.setdefault(part_named(entry.name), []).extend(files)
+    sizes = {part: sum(file.stat().st_size for file in files) for part, files in found.items()}
+    others = found.pop(None, [])
+    if "train" not in found or len(found) < 2 or 2 * sizes.get(None, 0) > sum(sizes.values()):
+        return {}
+    if others:
+        note(f"Note: not read, since no part is named: {listing(file.name for file in others)}.")
+    return found
 
 
-def whole_text(data: Any, config: LmConfig) -> str:
+def whole_text(texts: Iterable[str]) -> str:
     found, size = [], 0
-    for piece in pieces(data, config.encoding, config.text):
+    for piece in texts:
         found.append(piece)
         if (size := size + len(piece)) > _MOST_CHARACTERS:
             raise UserError(f"A language model takes at most {_MOST_CHARACTERS:,} characters.")
@@ -82,11 +90,16 @@ def prepare(config: LmConfig, given: dict[str, str]) -> Problem:
             f"{valid:,} to validate and {test:,} to test."
         )
     notes = [f"Text: {train:,} tokens to train, {valid:,} to validate, {test:,} to test."]
+    notes += ["--split has no effect, since all parts are given."] * bool(
+        config.split and len(given) == 3
+    )
     notes += [
         f"Vocabulary: {len(codec):,} {config.tokenizer}. {(streams['test'] == UNKNOWN).mean():.2%} "
         "of the test tokens are [UNK], which is scored as a token like any other."
     ]
     notes += _on_overlap(streams, given)
+    if len(learned := inherited(config)) and share_seen(streams["test"], learned) > MOST_SEEN:
+        raise UserError("--init_from has learned from the test text. Give another as --test_data.")
     content = hashlib.sha256("\0".join(texts[part] for part in PARTS).encode()).hexdigest()
     chunks = train // config.max_length
     # Muon gets further in fewer steps than the other optimizers do.

@@ -10,6 +10,7 @@ import pandas as pd
 from seqjax.base.errors import UserError
 from seqjax.base.terminal import count, note
 from seqjax.data.buckets import prediction_groups
+from seqjax.data.passages import pieces
 from seqjax.data.ragged import Ragged
 from seqjax.data.splits import FLATTERING, SEEN, load_seen
 from seqjax.layers.decoding import Sampling
@@ -76,7 +77,10 @@ class Predictor:
 
     def evaluate(self, data: Any, *, include_seen: bool = False, **reading: Any) -> dict[str, Any]:
         """A text that the run mostly trained or validated on is refused, unless `include_seen`."""
-        tokens = stream(self.codec, whole_text(data, self._reading(reading)))
+        given = self.config.replaced({"text": ()} | reading)
+        tokens = stream(
+            self.codec, whole_text(pieces(data, given.encoding, given.text, self.text_columns))
+        )
         if not (tokens > LINE_END).any():
             raise UserError("This text has none of the run's tokens.")
         seen = share_seen(tokens, load_seen(self.folder)) if (self.folder / SEEN).exists() else 0
@@ -90,6 +94,3 @@ class Predictor:
         inputs = {"ids": Input((length,), np.int32, f"{IDS} Start with {LINE_END}, a line's end.")}
         outputs = {"logits": "Of the token after each."}
         return Network(lambda ids: [model(ids)], inputs, outputs, self.codec.described())
-
-    def _reading(self, given: dict[str, Any]) -> LmConfig:
-        return self.config.replaced({"text": ()} | given)

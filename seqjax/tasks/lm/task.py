@@ -39,7 +39,7 @@ def make_model(problem: Problem) -> LanguageModel:
 def train(problem: Problem, folder: Path) -> Outcome:
     config, codec, streams = problem.config, problem.codec, problem.streams
     codec.save(folder)
-    save_seen(folder, fingerprints(np.append(streams["train"], streams["valid"])))
+    save_seen(folder, fingerprints(np.append(streams["train"], streams["valid"])), config)
     model = make_model(problem)
     note(f"Model: {config.model} {config.hidden}; {count_parameters(model):,} parameters.")
     start_from_run(model, config.init_from)

@@ -18,7 +18,7 @@ def read_catalogue(name: str, splits: set[str]) -> dict[str, pd.DataFrame]:
         import tensorflow_datasets as tfds
     except ImportError as error:
         raise UserError(
-            f"{PREFIX}{name} needs an extra. In the project's folder: pip install '.[tfds]'"
+            f"{PREFIX}{name} needs an extra. In the project's folder: pip install -e '.[tfds]'"
         ) from error
     try:
         builder = tfds.builder(name)

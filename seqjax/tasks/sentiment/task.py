@@ -47,7 +47,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
     write_json(
         folder / "labels.json", {"classes": corpus.names[: corpus.classes]} | problem.columns
     )
-    save_seen(folder, keys_seen(corpus.keys, corpus.split))
+    save_seen(folder, keys_seen(corpus.keys, corpus.split), config)
     # The baselines need no device, so they are fitted while the network compiles.
     with in_background(_baselines, corpus, folder / "baselines") as fitting:
         if sum(map(len, corpus.texts.texts)) * corpus.classes > _LARGE:

@@ -95,6 +95,7 @@ class Predictor:
         note_all(notes)
         tokens, tags = ([side[row] for row in rows] for side in given[:2])
         scores.require_known(tags, self.features.tags, "this data")
+        tags = list(map(self.features.tags.in_own_scheme, tags))
         truth = tokens, tags, self.lexicon, bool(self.features.tags.prefixes)
         own, other = (
             tagged(self.inference, self.features, tokens),

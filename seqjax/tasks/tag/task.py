@@ -39,10 +39,11 @@ def train(problem: Problem, folder: Path) -> Outcome:
     config, parts, model = problem.config, problem.parts, make_model(problem)
     problem.features.save(folder)
     write_json(folder / LEXICON, problem.lexicon)
-    save_seen(folder, problem.seen)
+    save_seen(folder, problem.seen, config)
     _start(model, problem)
     note(f"Model: {config.model} {config.hidden}; {count_parameters(model):,} parameters.")
     of_entities, metric = bool(problem.features.tags.prefixes), config.deciding()[0]
+    wanted = {p: list(map(problem.features.tags.in_own_scheme, parts[p].tags)) for p in HELD_OUT}
 
     def answers(weights: Weights, part: str) -> list[list[str]]:
         return tagged(
@@ -50,7 +51,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
         )
 
     def ratios(found: list[list[str]], part: str) -> dict[str, np.ndarray]:
-        return scores.ratios(found, *parts[part][:2], problem.lexicon, of_entities)
+        return scores.ratios(found, parts[part].tokens, wanted[part], problem.lexicon, of_entities)
 
     def validate(weights: Weights) -> dict[str, float]:
         found = scores.totals(ratios(answers(weights, "valid"), "valid"))
@@ -75,7 +76,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
         progress=end.progress,
         shown=[
             scores.by_tag(found["test", OWN], parts["test"].tags, of_entities),
-            scores.samples(found["test", OWN], *parts["test"][:2]),
+            scores.samples(found["test", OWN], parts["test"].tokens, wanted["test"]),
         ],
     )
 

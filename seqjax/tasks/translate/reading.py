@@ -50,7 +50,7 @@ def read_parts(data: Any, config: TranslateConfig, like: Sequence[str] = ()) -> 
         return {"train": _from_table(read_table(frame, prose=True), config, like, named=True)}
     paths = [locate(path, folders=True) for path in paths_in(str(data))]
     if len(paths) == 2:
-        return {"train": _from_files(paths, _going_by(config, like, map(_side, paths)))}
+        return {"train": _from_files(paths, _with_sides(config, like, map(_side, paths)))}
     if len(paths) > 2:
         raise UserError(f"{data} names {len(paths)} files. Give a table, or two aligned files.")
     if paths[0].is_dir():
@@ -64,7 +64,7 @@ def read_held_out(data: Any, part: str, config: TranslateConfig, like: Sequence[
     return held_out_part(read_parts(data, config, like), part, data)
 
 
-def _going_by(
+def _with_sides(
     config: TranslateConfig, sides: Sequence[str], names: Iterable[str]
 ) -> TranslateConfig:
     """With these sides, if both are among the names, and are more than a column's place."""
@@ -96,7 +96,7 @@ def _chosen(names: list[str], config: TranslateConfig, where: str) -> tuple[int,
 
 
 def _from_table(table: Table, config: TranslateConfig, like: Sequence[str], named: bool) -> Pairs:
-    config = _going_by(config, like, table.columns)
+    config = _with_sides(config, like, table.columns)
     usual = [[c for c in table.columns if side.fullmatch(plain_name(c))] for side in _SIDES]
     if not (config.source or config.target) and all(len(found) == 1 for found in usual):
         # A question may need a third column, such as its context.
@@ -168,7 +168,7 @@ def _from_folder(folder: Path, config: TranslateConfig, like: Sequence[str]) -> 
             raise UserError(f"{folder} has several {part} files like {file.name}. Keep one.")
     if not (languages := list(found.get("test" if like and "train" not in found else "train", ()))):
         raise UserError(f"{folder} has no training files, such as train.de and train.en.")
-    places = _chosen(languages, _going_by(config, like, languages), f"the data of {folder}")
+    places = _chosen(languages, _with_sides(config, like, languages), f"the data of {folder}")
     sides, parts = [languages[place] for place in places], {}
     plain = config.replaced({"source": "", "target": ""})
     for part, files in found.items():

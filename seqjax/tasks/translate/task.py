@@ -48,7 +48,7 @@ def train(problem: Problem, folder: Path) -> Outcome:
     source.save(folder / "source")
     target.save(folder / "target")
     write_json(folder / "sides.json", problem.parts["train"].sides)
-    save_seen(folder, problem.seen)
+    save_seen(folder, problem.seen, problem.config)
     model = make_model(problem)
     note(f"Model: {config.model} {config.hidden}; {count_parameters(model):,} parameters.")
     end = _fit(problem, model, folder)

@@ -84,5 +84,6 @@ class Translating:
                 written = self.inference(given, size, "search")
                 for row, tokens in zip(rows, written, strict=True):
                     found[row] = tokens[tokens > LINE_END].tolist()
-                rows = rows[~written.any(1)]
+                # A model that has diverged ends no row at all.
+                rows = rows[~written.any(1) & written.any()]
         return [found[row] for row in range(len(ids))]

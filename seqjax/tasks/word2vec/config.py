@@ -14,6 +14,12 @@ class SourcesConfig(Settings):
     text: tuple[str, ...] = setting((), "For a table, the column of the texts.")
     valid_data: str = setting("", "Text to measure the validation loss on.")
     test_data: str = setting("", "Text to measure the test loss on.")
+    held_out: float = setting(
+        0.0,
+        "Share of the text's end to measure those losses on instead. In an ablation, 0.02.",
+        at_least=0,
+        at_most=0.5,
+    )
 
 
 class VectorsConfig(Settings):

@@ -1,6 +1,7 @@
 """A text of any size as token codes in a scratch file, so that memory does not grow with it."""
 
 import collections
+import copy
 import hashlib
 import itertools
 import tempfile
@@ -13,11 +14,13 @@ import numpy as np
 from seqjax.base.files import cache_folder
 from seqjax.text.tokenizer import Tokenizer
 
-_PIECES_AT_A_TIME = 16
+_PIECES_AT_A_TIME, _FEWEST_HELD_OUT = 16, 1000
 LINE_END = 0
 
 
 class Corpus:
+    whole: Corpus
+
     def __init__(self, pieces: Iterable[str], tokenizer: Tokenizer) -> None:
         # Not the system's scratch folder, which is often in memory.
         self._file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
@@ -36,20 +39,34 @@ class Corpus:
             content.update(values.data)
         self._file.flush()
         # By code. The first is the line end, which is no word.
-        self.tokens, self.size = list(codes), int(counts.sum())
+        self.tokens, self.start, self.size = list(codes), 0, int(counts.sum())
         self.counts = dict(zip(self.tokens[1:], counts[1:].tolist(), strict=True))
         content.update("\0".join(self.tokens).encode())
         self.digest = content.hexdigest()
 
-    def has_neighbours(self) -> bool:
-        """Whether some line has two words."""
+    def cut(self, share: float) -> tuple[Corpus, Corpus]:
+        """The text without that share at its end, and the end, of at most a million tokens."""
+        rest, end = copy.copy(self), copy.copy(self)
+        rest.whole = end.whole = self  # The file closes when this is gone.
+        end.size = min(max(round(share * self.size), _FEWEST_HELD_OUT), self.size // 4, 10**6)
+        rest.size, end.start = self.size - end.size, self.start + self.size - end.size
+        counts = np.bincount(end.read(0, end.size), minlength=len(self.tokens))
+        end.counts = dict(zip(self.tokens[1:], counts[1:].tolist(), strict=True))
+        rest.counts = {word: count - end.counts[word] for word, count in self.counts.items()}
+        return rest, end
+
+    def has_neighbours(self, words: Iterable[str]) -> bool:
+        """Whether some line has two of these words."""
+        known = set(words)
+        is_kept = np.array([True, *(token in known for token in self.tokens[1:])])
         parts = (self.read(start, 1 << 20) for start in range(0, self.size, (1 << 20) - 1))
-        return any(((codes[1:] != LINE_END) & (codes[:-1] != LINE_END)).any() for codes in parts)
+        are_words = (codes[is_kept[codes]] != LINE_END for codes in parts)
+        return any((found[1:] & found[:-1]).any() for found in are_words)
 
     def read(self, start: int, length: int) -> np.ndarray:
         with self._reading:
-            self._file.seek(4 * start)
-            return np.frombuffer(self._file.read(4 * length), np.int32)
+            self._file.seek(4 * (self.start + start))
+            return np.frombuffer(self._file.read(4 * min(length, self.size - start)), np.int32)
 
 
 def _lines(pieces: Iterable[str]) -> Iterator[tuple[list[str], np.ndarray]]:

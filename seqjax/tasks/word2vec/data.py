@@ -45,7 +45,7 @@ def read(config: Word2VecConfig, analogies: str, word_pairs: str, **texts: Any) 
     texts = {"data" if part == "train" else f"{part}_data": text for part, text in given}
     for name, text in texts.items():
         if isinstance(text, str | Path):
-            files_of(text)
+            texts[name] = files_of(text)
         elif isinstance(text, Iterator):
             texts[name] = list(text)
     return Source(texts, Benchmarks.read(config))
@@ -56,6 +56,10 @@ def prepare(config: Word2VecConfig, source: Source) -> Problem:
     size = config.vocab_size if config.tokenizer == "subwords" else None
     cutting = dataclasses.replace(cutting, min_count=1, vocab_size=size)
     tokenizer, corpora = _corpora(source, cutting, config.encoding, config.text)
+    for name in ("test_data", "valid_data") if config.held_out else ():
+        if name not in corpora:
+            rest, end = corpora["data"].cut(config.held_out / 2)
+            corpora = corpora | {"data": rest, name: end}
     corpus, size = corpora["data"], config.vocab_size and config.vocab_size + len(RESERVED)
     words = list(Vocabulary.fit(corpus.counts, size, config.min_count).known)
     counts, tokens = np.array([corpus.counts[word] for word in words]), sum(corpus.counts.values())
@@ -64,8 +68,11 @@ def prepare(config: Word2VecConfig, source: Source) -> Problem:
             f"The text has {tokens:,} tokens, and {len(words)} of them occur {config.min_count} "
             "times or more. Give more text, or a lower --min_count."
         )
-    if not corpus.has_neighbours():
-        raise UserError("No line has two words, and a window does not cross the end of a line.")
+    for name in (name for name in corpora if not corpora[name].has_neighbours(words)):
+        raise UserError(
+            f"No line has two words of the vocabulary in the {name.replace('_', ' ')}, and a "
+            "window does not cross the end of a line."
+        )
     if config.objective == "softmax" and len(words) > _WIDEST_SOFTMAX:
         raise UserError(
             f"--objective=softmax takes at most {_WIDEST_SOFTMAX:,} words, not {len(words):,}. "

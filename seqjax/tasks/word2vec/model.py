@@ -13,11 +13,12 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from seqjax.cells.classic import sigmoid
+from seqjax.cells.parts import sigmoid
 from seqjax.scan.products import transposed
 
 CENTRES = 16
-# A place holds twice its word's row, plus 1 if a line starts there. So padding is lines of its own.
+# A place holds twice its word's row, plus 1 if a line starts there. This is padding: it is
+# odd, so no window reaches across it.
 NOTHING = -1
 
 

@@ -43,8 +43,12 @@ class Predictor:
         return pd.DataFrame(vectors.astype(float).round(7)).add_prefix("v")
 
     def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
-        config, counted = self._reading(reading), read_json(self.folder / "counts.json")
-        corpus = Corpus(pieces(data, config.encoding, config.text), Tokenizer.load(self.folder))
+        config = self.config.replaced({"text": ()} | reading)
+        text = pieces(data, config.encoding, config.text, self.text_columns)
+        corpus, counted = (
+            Corpus(text, Tokenizer.load(self.folder)),
+            read_json(self.folder / "counts.json"),
+        )
         counts = np.array(list(counted.values()))
         known = sum(corpus.counts.get(word, 0) for word in counted)
         if known < 2:
@@ -64,6 +68,3 @@ class Predictor:
         best = checkpoints.best_weights(self.folder)
         words, width = best["inputs"].shape
         return Inference(Word2Vec(objective_of(self.config), words, width, 0), best)
-
-    def _reading(self, given: dict[str, Any]) -> Word2VecConfig:
-        return self.config.replaced({"text": ()} | given)

@@ -40,7 +40,7 @@ FILES = (IN_A_RUN, "counts.json", *tokenizer.FILES)
 # Devices train apart between merges. With less text for each, the vectors come out worse.
 _TOKENS_A_DEVICE, _MOST_DEVICES = 4_000_000, 4
 # The settings that say what the loss is a loss of.
-_MEANING = ("model", "objective", "negatives", "window", "subsample")
+_MEANING = ("model", "objective", "negatives", "window", "subsample", "held_out")
 
 
 def train(problem: Problem, folder: Path) -> Outcome:
