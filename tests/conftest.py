@@ -11,6 +11,8 @@ os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes"
 for _name in ("SEQJAX_VENV", "PYTHON"):  # They would steer the copies of launch.sh that tests run.
     os.environ.pop(_name, None)
+# Or each command that a test starts would first compile all of seqjax's source.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = "0"
 os.environ["KERAS_BACKEND"] = "jax"
 # One folder for all test processes, which then share what they compile.

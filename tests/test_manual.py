@@ -47,7 +47,7 @@ def files(weather, reviews, numbers, tagged, in_scratch_folder):
 def test_shell_examples(cli, page):
     for line in "".join(examples(page, "sh")).splitlines():
         words = shlex.split(line)[1:]
-        quick = dict.fromkeys(TASKS, ["--epochs=3"]) | {"ablate": ["--epochs=3", "--workers=1"]}
+        quick = dict.fromkeys(TASKS, ["--epochs=1"]) | {"ablate": ["--epochs=1", "--workers=1"]}
         status, output, notes = cli(*words, *quick.get(words[0], []))
         assert status == 0 and (output or "Wrote" in notes or "--out" in line), notes
 

@@ -1,7 +1,6 @@
 import pytest
 
 import seqjax
-
 from seqjax import UserError
 from seqjax.runs import start
 from seqjax.tasks.table import find_task

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 import seqjax
 from seqjax.ablation.arms import _pooled
-from seqjax.tasks.sentiment.config import SentimentConfig
 from seqjax.data.splits import split_parts
 from seqjax.tasks.forecast.data.windows import fold_bounds, split_bounds
 from seqjax.tasks.lm.config import LmConfig
 from seqjax.tasks.lm.data import prepare
+from seqjax.tasks.sentiment.config import SentimentConfig
 
 pytestmark = pytest.mark.usefixtures("without_plots")
 

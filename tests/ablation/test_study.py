@@ -112,7 +112,7 @@ def test_unlike_arms_are_ranked_apart_and_single_at_the_last_step(weather):
 
 
 def test_workers_give_the_numbers_of_single_runs_even_after_a_kill(
-    launch, weather_csv, tiny, tmp_path
+    launch, cli, weather_csv, tiny, tmp_path
 ):
     flags = tiny | {"data": weather_csv}
     command = (
@@ -129,7 +129,7 @@ def test_workers_give_the_numbers_of_single_runs_even_after_a_kill(
         time.sleep(0.01)
     process.kill()
     process.communicate()
-    assert launch(*command, **flags).wait() == 0
+    assert cli(*command, **flags)[0] == 0
     row = pd.read_csv("study/results.csv").set_index(["learning_rate", "seed"]).loc[0.02, 1]
     single = seqjax.train("forecast", learning_rate=0.02, seed=1, **flags)
     assert row.test_mae == pytest.approx(single.metrics["test"]["mae"], rel=1e-4)

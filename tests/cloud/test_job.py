@@ -65,6 +65,7 @@ def test_a_users_task_goes_with_the_modules_that_it_imports(launch, calls):
     shutil.copy(Path(__file__).parents[2] / "experiments/tasks/adding.py", "parts.py")
     Path("mine.py").write_text("import optax\nfrom parts import task\nready = optax.yogi(0.01)")
     flags = {"optimizer": "mine.py:ready", "length": 4, "hidden": 4, "epochs": 1, "out": "run"}
+    flags |= {"model": "rnn", "steps_per_epoch": 2}
     process = launch(*TPU, "mine.py:task", **flags)
     notes = process.communicate(timeout=120)[1]
     assert process.returncode == 0, notes

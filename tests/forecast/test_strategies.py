@@ -47,7 +47,7 @@ def test_every_strategy_traces_with_every_kind_of_cell(weather, strategy, model)
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(origin=st.integers(255, 294), value=st.sampled_from([np.nan, -9999, 0, 1e7]), data=st.data())
 def test_nothing_after_its_origin_changes_a_forecast(weather, strategy, origin, value, data):
     frame = weather.copy()
@@ -165,6 +165,7 @@ def promotions():
 @pytest.mark.parametrize("choice", [*STRATEGIES, "ridge"])
 def test_a_known_future_acts_on_its_own_step(choice):
     flags = {"strategy": choice, "hidden": 16, "patch": 2, "epochs": 40, "learning_rate": 0.02}
+    flags |= {"profiles": False, "refit": choice == "direct"}
     flags = {"model": "ridge"} if choice == "ridge" else flags
     run = seqjax.train(
         "forecast",

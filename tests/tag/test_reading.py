@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -29,6 +30,8 @@ FILES = {
     "universal.iob2": lines("{0}\t{1}\t{2}\t-\t-", "# text = a b\n").replace("\n", "\r\n"),
     "clauses.txt": lines("{1}\tNN\t{2}\tI_CLS"),
     "excel.txt": lines("{1}\t{2}").replace('"', '"' * 4),
+    "r.txt": re.sub(r"\S+", lambda m: '"' + m[0].replace('"', '""') + '"', lines("{1} {2}")),
+    "commas.txt": "word,tag\n" + lines("{1},{2}").replace('"', '"' * 4),
     "tag first.txt": lines("{2}\t{1}"),
     "comments.conll": lines("{1} _ _ {2}", "# id a domain=train\n"),
     "kaggle.csv": "Sentence #,Word,POS,Tag\n"
@@ -80,6 +83,7 @@ def test_a_treebanks_folder_gives_its_splits():
         ("a.txt", "a O\nb O\nc\n", "line 3, has 1 columns"),
         ("a.csv", "Ann,B-PER\nsaid,O\n,\nhi,O\n", "needs a header"),
         ("a.jsonl", '{"tokens": ["a", "b"], "tags": ["O", null]}', "and 1 tags"),
+        ("a.txt", "N a\nN b\nN c\nN d\n", "varies more than tags do"),
         ("a.txt", "a\nb\n", "has one column"),
         ("a.csv", "tokens,tags\na b,O O\nc d e,O O\n", "row 3: the sentence has 3 tokens"),
         ("a.csv", "tokens,pos,tags\na b,N V,X Y\n", "with --label: pos, tags"),

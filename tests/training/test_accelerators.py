@@ -21,14 +21,25 @@ pytestmark = pytest.mark.usefixtures("without_plots")
 
 @pytest.fixture
 def jobs(weather, tiny, reviews, topics, numbers, tagged):
-    text = {"data": reviews, "epochs": 1, "dropout": 0.1, "hidden": 4}
+    text = {"data": reviews, "epochs": 1, "dropout": 0.1, "hidden": 4, "batch_size": 7}
     return {
         "forecast": ("forecast", tiny | {"data": weather, "strategy": "encoder_decoder"}),
         "bow": ("sentiment", text),
         "lstm": ("sentiment", text | {"model": "lstm", "embedding": 4, "sparse_updates": True}),
         "word2vec": ("word2vec", {"data": topics, "epochs": 1, "dimension": 4, "model": "cbow"}),
         "lm": ("lm", text | {"data": topics, "max_length": 8, "steps_per_epoch": 20}),
-        "deltanet": ("lm", text | {"data": topics[:99], "max_length": 8, "model": "deltanet"}),
+        "deltanet": (
+            "lm",
+            text
+            | {
+                "data": topics[:99],
+                "max_length": 8,
+                "model": "deltanet",
+                "block": "plain",
+                "optimizer": "sgd",
+                "steps_per_epoch": 2,
+            },
+        ),
         "tag": ("tag", text | {"data": tagged[:99], "embedding": 4, "filters": 4, "crf": True}),
         "translate": ("translate", text | {"data": numbers[:99], "embedding": 4, "beam": 1}),
     }
@@ -65,10 +76,10 @@ def test_training_and_prediction_lower_for_tpu_and_cuda(jobs, name, monkeypatch)
 @pytest.mark.parametrize("name", ["bow", "lstm", "lm"])
 def test_the_number_of_devices_changes_only_rounding(jobs, name):
     task, settings = jobs[name]
-    both = seqjax.train(task, **settings, batch_size=7)
+    both = seqjax.train(task, **settings)
     token = devices.CHOSEN.set(tuple(jax.devices()[:1]))
     try:
-        one = seqjax.train(task, **settings, batch_size=7)
+        one = seqjax.train(task, **settings)
         on_one = seqjax.load(both.path).predict(["a great film"])
     finally:
         devices.CHOSEN.reset(token)

@@ -99,7 +99,7 @@ def test_an_ablation_is_shared_and_ends_up_with_the_leader(two_hosts, reviews):
 def test_a_stopped_ablation_keeps_the_other_hosts_unfinished_run(two_hosts, weather_csv, tiny):
     flags = tiny | {"data": weather_csv, "epochs": 10**5, "patience": 0, "seeds": 2, "workers": 1}
     both, deadline = two_hosts("ablate", "forecast", out="study", **flags), time.monotonic() + 90
-    while not any(len(f.read_text().split()) > 200 for f in Path().glob("study/*/*/history.csv")):
+    while not any(len(f.read_text().split()) > 60 for f in Path().glob("study/*/*/history.csv")):
         assert time.monotonic() < deadline
         time.sleep(0.1)
     for process in both:

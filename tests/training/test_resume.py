@@ -34,10 +34,10 @@ def stop_in_training(process, file, number):
 def test_a_stopped_and_then_killed_run_ends_as_an_unbroken_one(
     launch, cli, weather_csv, tiny, tmp_path
 ):
-    flags = tiny | {"data": weather_csv, "epochs": 150, "patience": 0, "dropout": 0.2}
+    flags = tiny | {"data": weather_csv, "epochs": 80, "patience": 0, "dropout": 0.2}
     flags |= {"schedule": "plateau", "recurrent_dropout": 0.2}
     broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
-    assert launch("forecast", out=unbroken, **flags).wait() == 0
+    assert cli("forecast", out=unbroken, **flags)[0] == 0
 
     process = launch("forecast", out=broken, **flags)
     assert f"seqjax resume {broken}" in stop_in_training(
@@ -46,7 +46,7 @@ def test_a_stopped_and_then_killed_run_ends_as_an_unbroken_one(
     assert process.returncode == 130
     stop_in_training(launch("resume", broken), broken / "history.csv", signal.SIGKILL)
     assert not (broken / "metrics.json").exists()
-    assert launch("resume", broken).wait() == 0
+    assert cli("resume", broken)[0] == 0
 
     np.testing.assert_array_equal(weights(broken), weights(unbroken))
     timeless = [

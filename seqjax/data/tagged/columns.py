@@ -38,13 +38,14 @@ def read_columns(data: Any, encoding: str) -> Columns:
 
 
 def _is_column_file(path: Path, encoding: str) -> bool:
-    """With tabs, it is one if most lines have no list and no run of words."""
+    """Not if most lines are parted by commas, or have tabs and a list or a run of words."""
     if kind_of(path) in KINDS and kind_of(path) not in (".tsv", ".tab"):
         return False
     lines = [line for line in lines_of(next(text_blocks(path, encoding), "")) if line.strip()]
     with_lists = [line for line in lines if "\t" in line and re.search(r"\S \S|\[.+]$", line)]
     is_long = any(_SENTENCE.fullmatch(plain_name(cell)) for cell in "".join(lines[:1]).split("\t"))
-    return kind_of(path) in COLUMN_FILES or 2 * len(with_lists) <= len(lines) and not is_long
+    others = with_lists + [line for line in lines if re.fullmatch(r"\S*[,;]\S+", line)]
+    return kind_of(path) in COLUMN_FILES or 2 * len(others) <= len(lines) and not is_long
 
 
 def _column_file(path: Path, encoding: str) -> Columns:
@@ -52,7 +53,11 @@ def _column_file(path: Path, encoding: str) -> Columns:
     has_tabs = 2 * sum("\t" in line for line in lines) > sum(map(bool, lines))
     # A token may be a space, so only ASCII's spaces part columns, and beside tabs none do.
     rows = [re.split("\t" if has_tabs else "[ \t]+", line.rstrip(" \t")) for line in lines]
-    rows = [list(map(_unquoted, row)) if has_tabs else row for row in rows]
+    # R quotes every text, and a spreadsheet those with a quote or a comma. Other quotes are text.
+    quotes_all = 2 * sum(line.endswith('"') for line in lines) > sum(map(bool, lines))
+    quoted = re.compile('".+"' if quotes_all else r'"[^"]*(,|"")([^"]|"")*"')
+    if has_tabs or quotes_all:
+        rows = [[c[1:-1].replace('""', '"') if quoted.fullmatch(c) else c for c in r] for r in rows]
     widths = collections.Counter(len(row) for row in rows if row != [""])
     if not widths:
         raise UserError(f"{path.name} is empty.")
@@ -72,12 +77,6 @@ def _column_file(path: Path, encoding: str) -> Columns:
         for place, name in enumerate(names)
     }
     return Columns(columns, path.name, [sentence[0][0] for sentence in sentences])
-
-
-def _unquoted(cell: str) -> str:
-    """A spreadsheet quotes a cell that has a quote or a comma. Other quotes are text."""
-    is_quoted = cell[:1] == '"' and re.fullmatch(r'"[^"]*(,|"")([^"]|"")*"', cell)
-    return cell[1:-1].replace('""', '"') if is_quoted else cell
 
 
 def _sentences(rows: list[list[str]], width: int, name: str) -> Iterator[list[tuple[int, list]]]:

@@ -48,11 +48,18 @@ def read_tagged(
     if len(columns) < 2:
         raise UserError(f"{name} has one column. It needs one of tokens and one of tags.")
     of_entities = [c for c in columns if has_entities(set(itertools.chain(*columns[c])))]
+    is_told = bool(text or label or like)
     text = _asked(text, "text", found) or _token_column(found, of_entities)
     like = like if like in columns and not like.isdecimal() else ""
     label = _asked(label, "label", found) or like or _tag_column(found, text, of_entities)
     if label == text:
         raise UserError(f"Column {label} of {name} cannot be both the tokens and the tags.")
+    words, kinds = (len(set(itertools.chain(*columns[column]))) for column in (text, label))
+    if kinds > 3 * words and not (is_told or TOKENS.fullmatch(text)):
+        raise UserError(
+            f"Column {label} of {name} varies more than tags do. Say which column has the tokens "
+            "and which the tags, as in --text=2 --label=1."
+        )
     for row, tokens, tags in zip(rows, columns[text], columns[label], strict=False):
         if len(tokens) != len(tags) or "" in tags:
             raise UserError(

@@ -91,7 +91,9 @@ def _chosen(names: list[str], config: TranslateConfig, where: str) -> tuple[int,
     others = (index for index in range(len(names)) if index not in given)
     source, target = (next(others, None) if index is None else index for index in given)
     if source is None or target is None or source == target:
-        raise UserError(f"Translation needs two sides, and {where} has {listing(names)}.")
+        raise UserError(
+            f"Translation needs two sides, and {where} has only {listing(map(repr, names))}."
+        )
     return source, target
 
 
