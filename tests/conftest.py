@@ -9,6 +9,7 @@ from pathlib import Path
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 # The tests spend their time compiling, not running.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes"
+os.environ["XLA_FLAGS"] += " --xla_cpu_opt_preset=FAST_COMPILE"
 for _name in ("SEQJAX_VENV", "PYTHON"):  # They would steer the copies of launch.sh that tests run.
     os.environ.pop(_name, None)
 # Or each command that a test starts would first compile all of seqjax's source.

@@ -6,9 +6,11 @@ import shutil
 import signal
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import seqjax
 from seqjax.runs import folder
 from seqjax.tasks.table import TASKS
 from seqjax.training import checkpoints, history
@@ -74,6 +76,15 @@ def test_a_run_survives_and_ends_as_an_unbroken_one(task, job, cli, monkeypatch)
     status, _, notes = cli("resume", "run", data="kept.csv")
     assert status == 0 and "is damaged" in notes
     assert scores("run") == scores("unbroken")
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_any_task_starts_from_a_runs_weights(task, job):
+    first = seqjax.train(task, **job)
+    second = seqjax.train(task, **job, init_from=first.path, seed=1, learning_rate=1e-9)
+    found, expected = (checkpoints.best_weights(run.path) for run in (second, first))
+    for name in expected:
+        np.testing.assert_allclose(found[name], expected[name], atol=1e-5)
 
 
 @pytest.mark.parametrize("task", TASKS)

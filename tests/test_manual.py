@@ -44,10 +44,12 @@ def files(weather, reviews, numbers, tagged, in_scratch_folder):
         "tag.md",
     ],
 )
-def test_shell_examples(cli, page):
+def test_shell_examples(cli, page, tiny):
+    small = [f"--{name}={tiny[name]}" for name in ("lookback", "horizon", "hidden", "batch_size")]
+    quick = dict.fromkeys(TASKS, ["--epochs=1"]) | {"translate": ["--epochs=1", "--model=rnn"]}
+    quick["ablate"] = ["--epochs=1", "--workers=1", "--noprofiles", *small]
     for line in "".join(examples(page, "sh")).splitlines():
         words = shlex.split(line)[1:]
-        quick = dict.fromkeys(TASKS, ["--epochs=1"]) | {"ablate": ["--epochs=1", "--workers=1"]}
         status, output, notes = cli(*words, *quick.get(words[0], []))
         assert status == 0 and (output or "Wrote" in notes or "--out" in line), notes
 

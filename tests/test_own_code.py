@@ -8,7 +8,6 @@ import signal
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -66,7 +65,6 @@ def jobs(weather, tiny, reviews, topics, numbers):
         "word2vec": {"data": topics, "epochs": 1, "dimension": 4},
         "lm": text | {"data": topics, "max_length": 8, "steps_per_epoch": 20},
         "translate": text | {"data": numbers[:99], "beam": 1},
-        ADDING: QUICK | {"length": 4},
     }
 
 
@@ -105,6 +103,8 @@ def test_every_command_takes_a_task_network_and_optimizer(cli, monkeypatch):
     assert "already finished" in cli(*shlex.split(run.command())[1:], out="run")[2]
     for mistake in ({"optimizer": "own.py:forgetful"}, {"model": "own.py:Normed"}):
         assert cli(ADDING, "--overwrite", out="run", **mistake)[0] == 2 and run.finished
+    started = seqjax.train(ADDING, **flags, init_from="run", seed=1, learning_rate=1e-9)
+    assert started.metrics["test"] == pytest.approx(run.metrics["test"])
     named = {"task": ADDING, "model": "own.py:Mean"}
     assert json.loads(cli("evaluate", "run", **named)[1]) == pytest.approx(run.metrics["test"])
     assert len(cli("predict", "run", **named)[1].splitlines()) == 1001
@@ -136,15 +136,6 @@ def test_a_built_in_task_takes_a_network_and_an_optimizer(jobs, task):
 def test_a_network_that_reads_ahead_is_no_language_model(jobs):
     with pytest.raises(seqjax.UserError, match="reads later steps"):
         seqjax.train("lm", **jobs["lm"], model="own.py:Peeking")
-
-
-@pytest.mark.parametrize("task", ["forecast", "sentiment", "word2vec", "lm", "translate", ADDING])
-def test_any_task_starts_from_a_runs_weights(jobs, task):
-    first = seqjax.train(task, **jobs[task])
-    second = seqjax.train(task, **jobs[task], init_from=first.path, seed=1, learning_rate=1e-9)
-    found, expected = (checkpoints.best_weights(run.path) for run in (second, first))
-    for name in expected:
-        np.testing.assert_allclose(found[name], expected[name], atol=1e-5)
 
 
 @pytest.mark.parametrize("task", ["word2vec", "lm"])

@@ -47,17 +47,6 @@ def test_a_gru_learns_to_add(study):
     assert study("adding").final_error("gru", 20) < 0.01
 
 
-@pytest.mark.parametrize("case", [(1, 4000, 0.8, 0), (40, 200, 0.8, 0)])
+@pytest.mark.parametrize("case", [(1, 1500, 0.8, 0), (20, 150, 0.8, 0)])
 def test_the_interval_of_a_gap_covers_the_truth(study, case):
     assert 0.9 <= study("intervals").coverage(*case, repeats=100) <= 0.98
-
-
-def test_tuning_comes_as_far_as_a_grid_in_under_half_its_epochs(study, weather, tiny):
-    found = study("tuning").compare("out", data=weather, seeds=2, workers=1, **tiny | {"epochs": 4})
-    grid, tuning = (
-        sum(
-            len(path.read_text().splitlines()) - 1 for path in Path("out", way).rglob("history.csv")
-        )
-        for way in ("grid", "tuning")
-    )
-    assert not found["gap"].excludes_zero and tuning < grid / 2

@@ -82,7 +82,9 @@ def test_words_and_subwords_are_written_as_text(tokenizer):
         f"{name} went home, at last."
         for name in np.random.default_rng(0).choice(["Ann", "Bo"], 400)
     ]
-    run = seqjax.train("lm", data=lines, tokenizer=tokenizer, **SMALL)
+    run = seqjax.train(
+        "lm", data=lines, tokenizer=tokenizer, model="rnn", optimizer="adamw", **SMALL
+    )
     assert run.predict(prompt="Bo went", temperature=0).startswith("Bo went home, at last.\n")
 
 

@@ -55,7 +55,9 @@ def test_training_and_prediction_lower_for_tpu_and_cuda(jobs, name, monkeypatch)
         def call(*arguments):
             shapes = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), arguments)
             calls[function] = specs, shapes
-            return real(function, *specs, **options)(*arguments)
+            # Only the programs matter here, so ones spare compiling them for the CPU.
+            results = jax.eval_shape(real(function, *specs, **options), *shapes)
+            return jax.tree.map(lambda a: jax.device_put(np.ones(a.shape, a.dtype)), results)
 
         return call
 

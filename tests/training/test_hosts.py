@@ -56,7 +56,7 @@ def wait_for_an_epoch(out, after=0):
 
 
 def test_two_hosts_stopped_and_killed_end_as_one_process_does(two_hosts, weather_csv, tiny):
-    flags = tiny | {"data": weather_csv, "epochs": 100, "patience": 0, "learning_rate": 1e-3}
+    flags = tiny | {"data": weather_csv, "epochs": 60, "patience": 0, "learning_rate": 1e-3}
     leader, other = two_hosts("forecast", out="run", **flags)
     wait_for_an_epoch("run")
     other.send_signal(signal.SIGTERM)
@@ -66,13 +66,14 @@ def test_two_hosts_stopped_and_killed_end_as_one_process_does(two_hosts, weather
     leader, other = two_hosts("forecast", out="run", **flags)
     wait_for_an_epoch("run", after=done)
     other.kill()
+    alone = seqjax.train("forecast", **flags)  # While the leader waits for a heartbeat.
     assert leader.wait(60) != 0 and not Path("run/metrics.json").exists()
 
     leader, other = two_hosts("forecast", out="run", second={"out": "unused"}, **flags)
     assert leader.wait(90) == other.wait(20) == 0
     assert "ridge" in leader.stdout.read() and "ridge" not in other.stdout.read()
     assert "Running" not in other.stderr.read() and not Path("unused").exists()
-    run, alone = seqjax.load("run"), seqjax.train("forecast", **flags)
+    run = seqjax.load("run")
     assert run.record["devices"]["hosts"] == 2
     assert run.metrics["test"]["mae"] == pytest.approx(alone.metrics["test"]["mae"], rel=1e-3)
 

@@ -54,7 +54,14 @@ def test_evaluate_leaves_out_what_was_learned_from(run, numbers, cli):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"attention": "additive", "layers": 2, "source_order": "twice", "teacher_forcing": "1,0.5"},
+        {
+            "attention": "additive",
+            "model": "gru_simple",
+            "beam": 1,
+            "layers": 2,
+            "source_order": "twice",
+            "teacher_forcing": "1,0.5",
+        },
         {"attention": "none", "model": "gru", "source_order": "reversed", "bidirectional": False},
     ],
     ids=["deep", "plain"],
