@@ -68,7 +68,8 @@ def test_a_run_survives_and_ends_as_an_unbroken_one(task, job, cli, monkeypatch)
 
     with folder.locked(Path("run")):
         assert "Another process" in cli("resume", "run")[2]
-    shutil.copy("data.csv", "kept.csv")
+    shutil.move("data.csv", "kept.csv")
+    assert "Say where it is now, with --data" in cli("resume", "run")[2]
     pd.read_csv("kept.csv")[9:].to_csv("data.csv", index=False)
     assert "other data" in cli("resume", "run")[2]
     for file in max(Path("run/checkpoints").iterdir()).rglob("d/*"):
@@ -95,3 +96,38 @@ def test_hopeless_files_get_a_short_error_and_leave_no_run(task, name, cli):
         Path(name).write_bytes(content)
         status, _, notes = cli(task, data=name, out="run")
         assert status == 2 and len(notes.splitlines()) == 1 and not Path("run").exists()
+
+
+@pytest.mark.parametrize("task", ["sentiment", "lm", "translate", "tag"])
+def test_a_run_in_another_script_is_no_start(task, job, cli):
+    first = seqjax.train(task, **job)
+    thai = str.maketrans({chr(n): chr(0xE01 + n % 46) for n in range(35, 127) if n != 44})
+    table = pd.read_csv("data.csv")
+    table.iloc[:, 0] = table.iloc[:, 0].str.translate(thai)
+    table.to_csv("data.csv", index=False)
+    assert "of the training tokens. Train without" in cli(task, init_from=first.path, **job)[2]
+
+
+def test_no_result_replaces_what_a_run_was_made_from_or_of(reviews, cli):
+    for name in ("train.csv", "new.csv", "net.json"):
+        reviews.to_csv(name, index=False)
+    assert cli("sentiment", data="train.csv", epochs=1, out="run")[0] == 0
+    assert cli("word2vec", data="train.csv", epochs=1, dimension=8, out="words")[0] == 0
+    for line in (
+        "predict run --data=new.csv --out=train.csv",
+        "evaluate run --data=new.csv --out=run/labels.json",
+        "export run --out=net",
+        "export run --out=run/labels",
+        "vectors convert words --out=train.csv",
+        "vectors convert words --out=words/vectors.txt",
+    ):
+        assert "would replace" in cli(*line.split())[2], line
+    assert [cli("predict", "run", data="new.csv", out="run/found.csv")[0] for _ in "ab"] == [0, 0]
+    with pytest.raises(seqjax.UserError, match="for its own labels, bad, good"):
+        seqjax.train(
+            "sentiment", data=reviews.assign(stars="very " + reviews.stars), init_from="run"
+        )
+    assert (
+        "--model is bow in the run"
+        in cli("sentiment", data="new.csv", init_from="run", model="gru")[2]
+    )

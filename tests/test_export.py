@@ -105,7 +105,10 @@ def test_a_language_model_takes_a_step_at_a_time(topics, model):
 
 @pytest.mark.parametrize("out", ["a.txt", "b.txt", "run/config.json", "run/metrics"])
 def test_an_export_replaces_neither_an_input_nor_a_record(out):
-    run = seqjax.load(shutil.copytree(STORED / "lm_1", "run"))
-    run.config = run.config.replaced({"data": "a.txt,b.txt"})
+    record = json.loads(
+        (file := Path(shutil.copytree(STORED / "lm_1", "run"), "config.json")).read_text()
+    )
+    record["settings"]["data"] = "a.txt,b.txt"
+    file.write_text(json.dumps(record))
     with pytest.raises(seqjax.UserError, match="would replace"):
-        run.export(out)
+        seqjax.load("run").export(out)

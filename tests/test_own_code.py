@@ -154,7 +154,7 @@ def test_init_from_brings_its_architecture_also_from_format_1():
     flags |= {"series": old.config.series, "split": old.config.split, "combine": False}
     new = seqjax.train("forecast", **flags, learning_rate=1e-9, epochs=1)
     assert new.metrics["valid"]["mae"] == pytest.approx(old.metrics["valid"]["mae"], rel=1e-3)
-    with pytest.raises(seqjax.UserError, match="--init_from needs --hidden"):
+    with pytest.raises(seqjax.UserError, match="--hidden is .* in the run of --init_from"):
         seqjax.train("forecast", **flags, hidden=old.config.hidden + 1)
 
 

@@ -20,6 +20,7 @@ import platformdirs
 from seqjax.base.errors import UserError
 
 CHECKSUMS = "checksums.json"
+_RECORDS = ("config.json", "metrics.json", CHECKSUMS)
 
 
 @contextmanager
@@ -57,8 +58,10 @@ def require_writable(output: str, *inputs: str) -> None:
     path = Path(output).expanduser()
     if path.resolve() in [Path(given).expanduser().resolve() for given in inputs]:
         raise UserError(f"Writing to {path} would replace the input. Give another file.")
-    if path.name in ("config.json", "metrics.json") and path.with_name("config.json").exists():
-        raise UserError(f"Writing to {path} would replace a run's record. Give another file.")
+    for run in (folder for folder in path.resolve().parents if (folder / "config.json").exists()):
+        fitted = read_json(run / CHECKSUMS) if (run / CHECKSUMS).exists() else {}
+        if path.resolve() in [run / name for name in (*fitted, *_RECORDS)]:
+            raise UserError(f"Writing to {path} would replace a run's record. Give another file.")
     if path.is_dir() or not path.parent.is_dir():
         raise UserError(f"Cannot write to {path}. Give a file in a folder that exists.")
 

@@ -9,7 +9,7 @@ from seqjax.base.files import require_writable, to_json, write_text
 from seqjax.base.settings import Settings, setting
 from seqjax.base.terminal import SILENT, note, printable
 from seqjax.cli.flags import Parsed
-from seqjax.data.sources import paths_in
+from seqjax.data.sources import inputs_of, paths_in
 from seqjax.tasks.lm.config import SamplingConfig
 from seqjax.tasks.task import Task
 from seqjax.tasks.translate.config import SearchConfig, SidesConfig
@@ -113,7 +113,7 @@ def resume(parsed: Parsed) -> None:
 
 def predict(parsed: Parsed) -> None:
     flags, _ = PredictFlags.create(parsed.typed, parsed.recipe)
-    options, run = _options(parsed, flags, flags.out), _open(parsed, flags)
+    run, options = _open_to_write(parsed, flags, flags.out)
     piped = "-" if run.task.name in _PIPED and not sys.stdin.isatty() else None
     result = run.predict(flags.data or piped, **options)
     import pandas as pd
@@ -135,8 +135,8 @@ def evaluate(parsed: Parsed) -> None:
     flags, _ = EvaluateFlags.create(parsed.typed, parsed.recipe)
     if flags.out.lower().endswith(".xlsx"):
         raise UserError("Scores are written as JSON, not .xlsx. Give another --out.")
-    options = _options(parsed, flags, flags.out, flags.forecasts)
-    _deliver(to_json(_open(parsed, flags).evaluate(flags.data or None, **options)), flags.out)
+    run, options = _open_to_write(parsed, flags, flags.out, flags.forecasts)
+    _deliver(to_json(run.evaluate(flags.data or None, **options)), flags.out)
 
 
 def export(parsed: Parsed) -> None:
@@ -166,13 +166,17 @@ def _open(parsed: Parsed, flags: OpenFlags, only_a_run: bool = False) -> Any:
     return raise_on_all_hosts(lambda: Run(*given)) if only_a_run else load(*given)
 
 
-def _options(parsed: Parsed, flags: UseFlags, *outputs: str) -> dict[str, Any]:
+def _open_to_write(parsed: Parsed, flags: UseFlags, *outputs: str) -> tuple[Any, dict[str, Any]]:
+    """The run, and the flags that are its to judge."""
     for output in filter(None, outputs):
         require_writable(output, *paths_in(flags.data))
         if (suffix := Path(output).suffix).lower() in _NOT_WRITTEN:
             raise UserError(f"Results are written as text, JSON or .xlsx, not {suffix}.")
+    run = _open(parsed, flags)
+    for output in filter(None, outputs):
+        require_writable(output, *inputs_of(run.path))
     given = {*parsed.typed, *parsed.recipe} - {"data", "out", *_CODE}
-    return {name: getattr(flags, name) for name in given}
+    return run, {name: getattr(flags, name) for name in given}
 
 
 def _deliver(text: str, out: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from seqjax.base.errors import Diverged, Interrupted, UserError, listing, suggestion
+from seqjax.base.errors import Diverged, Interrupted, UserError, suggestion
 from seqjax.base.settings import Settings
 from seqjax.base.terminal import note
 from seqjax.base.user_code import is_user_code
@@ -111,7 +111,9 @@ def _dispatch(name: str, *arguments: str) -> None:
         config, train = config_named_in(task, arguments), functools.partial(commands.train, task)
         _run(name, Command("[flags]", task.summary, config, train), arguments, commands.DryRunFlags)
     else:
-        raise UserError(f"Start with a command: {listing(summaries)}.{suggestion(name, summaries)}")
+        raise UserError(
+            f"Start with a command: {', '.join(summaries)}.{suggestion(name, summaries)}"
+        )
 
 
 def _run(name: str, command: Command, arguments: Sequence[str], *more: type[Settings]) -> None:

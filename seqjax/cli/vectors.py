@@ -8,6 +8,7 @@ from seqjax.base.files import require_writable, to_json, write_text
 from seqjax.base.settings import setting
 from seqjax.base.terminal import note, printable
 from seqjax.cli.flags import Parsed
+from seqjax.data.sources import inputs_of
 from seqjax.text.config import BenchmarksConfig
 from seqjax.text.wordnet import WordNet, is_wordnet
 
@@ -89,7 +90,7 @@ def _check(
     for name in parsed.typed.keys() - set(names):
         raise UserError(f"--{name} has no effect with {question}. Leave it out.")
     if flags.out:
-        require_writable(flags.out, source)
+        require_writable(flags.out, source, *inputs_of(Path(source).expanduser()))
     if question == "plot" and Path(flags.out or "map.svg").suffix not in (".svg", ".html"):
         raise UserError(f"--out={flags.out}: give a name that ends in .svg or .html.")
 

@@ -8,7 +8,7 @@ import tomllib
 from pathlib import Path
 
 from seqjax.base.errors import UserError, listing, suggestion
-from seqjax.base.files import cache_folder, scratch_folder, unpack
+from seqjax.base.files import cache_folder, read_json, scratch_folder, unpack
 from seqjax.base.settings import spell, split_list
 from seqjax.base.terminal import note
 
@@ -69,6 +69,14 @@ def paths_in(data: str) -> list[str]:
     """The one path that `data` is, or the several that it has between commas."""
     is_one = "," not in data or os.access(Path(data).expanduser(), os.F_OK)
     return [data] if is_one else split_list(data)
+
+
+def inputs_of(run: Path) -> list[str]:
+    """The files that a run was trained on, which no result may replace."""
+    record = read_json(run / "config.json") if (run / "config.json").is_file() else {}
+    return [
+        path for name in record.get("hashes", ()) for path in paths_in(record["settings"][name])
+    ]
 
 
 def absolute(data: str) -> str:

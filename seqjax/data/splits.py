@@ -21,6 +21,10 @@ FLATTERING = (
     "The run has learned from this data, so scores on it would flatter it. Give other data, or "
     "--include_seen."
 )
+_DEALT_ANEW = (
+    "held out only texts that --init_from has not learned, so to compare with another run give "
+    "both --valid_data and --test_data"
+)
 _MARKS = re.compile("[。、「」“”‘’«»\u200b]")
 _NONE = np.zeros(0, np.uint64)
 Hashes = UInt64[np.ndarray, " example"]
@@ -108,7 +112,7 @@ def split_parts(
     # With the earlier run's own data and split, its held-out parts still serve.
     is_learned = np.isin(keys, learned)
     if is_learned.any() and not np.array_equal(is_learned, np.isin(keys, keys_seen(keys, split))):
-        split = deal(remarks := [], learned=learned)
+        split = deal(remarks := [_DEALT_ANEW] * bool(shares), learned=learned)
     notes += remarks
     if config.split and not shares:
         notes.append("--split has no effect, since all parts are given")

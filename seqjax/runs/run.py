@@ -15,7 +15,7 @@ from seqjax.base.errors import Unfinished, UserError
 from seqjax.base.files import explaining_damage, read_json, require_writable, verify_checksums
 from seqjax.base.settings import as_list, with_options
 from seqjax.base.terminal import note
-from seqjax.data.sources import paths_in
+from seqjax.data.sources import inputs_of, paths_in
 from seqjax.data.texts import read_rows
 from seqjax.report.run import score_table
 from seqjax.report.tables import ResultTable
@@ -131,11 +131,11 @@ class Run:
         """Writes the network to `out`, and a description beside it. Texts have `length` tokens."""
         from seqjax.runs.export import export
 
-        inputs = [
-            path for name in self.task.inputs for path in paths_in(getattr(self.config, name))
-        ]
-        for file in (out, f"{out}.json"):
-            require_writable(str(file), *inputs)
+        description = Path(f"{out}.json").expanduser()
+        for file in (out, description):
+            require_writable(str(file), *inputs_of(self.path))
+        if description.exists() and b'"trained_with"' not in description.read_bytes():
+            raise UserError(f"The description would replace {description}. Give another --out.")
         if length and not hasattr(self.config, "max_length"):
             raise UserError(f"--length has no effect on a run of {self.task.name}. Leave it out.")
         model, length = self.model(), length or getattr(self.config, "max_length", 0)
@@ -161,8 +161,13 @@ class Run:
                 self._require_same_data(start.checked(*self._usable(), given)[1])
             note(f"{self.place} is already finished, so nothing was trained or written.")
             return self
-        for name in (name for name, place in places.items() if place == start.IN_MEMORY):
-            raise UserError(f"{self.path} was trained on {name} in memory. Give it again.")
+        for name, place in places.items():
+            if place == start.IN_MEMORY:
+                raise UserError(f"{self.path} was trained on {name} in memory. Give it again.")
+            if any(
+                Path(path).is_absolute() and not Path(path).exists() for path in paths_in(place)
+            ):
+                raise UserError(f"{place} is gone. Say where it is now, with --{name}.")
         task, config = self._usable(*self._named)
         return start.start(task, config.replaced({"out": self.place}), given)
 
@@ -237,7 +242,11 @@ def _opened(place: str, *code: str) -> Run:
     run, *others = (Run(each, *code) for each in paths)
     if hasattr(run.task.source and run.task.code.Predictor, "average_with"):
         run.others = others
-    how = f"the mean of {len(paths)} seeds" if run.others else f"seed {run.config.seed}"
+    how = (
+        f"predictions are the mean of {len(paths)} seeds"
+        if run.others
+        else f"seed {run.config.seed}"
+    )
     note(f"Using the best arm, {name}: {how}.")
     if not getattr(run.config, "refit", True):
         note("It has not learned from the newest rows. For that, ablate or train with --refit.")

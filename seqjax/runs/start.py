@@ -80,9 +80,19 @@ def create_config(
     stored = {n: v for n, v in vars(run.config).items() if n in taken and n not in run.own_code}
     if values.get("parameters") and "hidden" in taken:
         raise UserError("--init_from sets the size. Leave out --parameters.")
+
+    def require_same(name: str, value: Any) -> None:
+        if value != stored.get(name, value):
+            raise UserError(
+                f"--{name} is {spell(stored[name]) or 'empty'} in the run of --init_from. Leave "
+                "out one of the two flags."
+            )
+
+    # First, since the run's other settings may make no sense with another model.
+    require_same("model", values.get("model", stored.get("model")))
     made, dropped = config.create(typed, stored | dict(recipe))
-    for name in (n for n in stored if n not in dropped and getattr(made, n) != stored[n]):
-        raise UserError(f"--init_from needs --{name}={spell(stored[name])}. Leave that flag out.")
+    for name in (name for name in stored if name not in dropped):
+        require_same(name, getattr(made, name))
     return made, {name: why for name, why in dropped.items() if name in recipe}
 
 
@@ -112,7 +122,9 @@ def read(task: Task, config: RunConfig, given: Mapping[str, Any]) -> Any:
 
 def prepare(task: Task, config: RunConfig, source: Any) -> tuple[Problem, dict[str, Any]]:
     """Makes every check that can precede training. Returns the problem, and the run's record."""
-    if hasattr(config, "block") and config.model in BUILT_IN:
+    if hasattr(config, "block") and user_code.is_user_code(config.model):
+        config = config.filled(block=getattr(user_code.load(config.model), "block", None))
+    elif hasattr(config, "block") and config.model in BUILT_IN:
         config = config.filled(
             block=find_cell(config.model).block if config.model in CELLS else "residual"
         )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from seqjax.base.errors import listing
+from seqjax.base.errors import UserError, listing
 from seqjax.base.files import read_json, write_json
 from seqjax.base.terminal import count, note
 from seqjax.data.ragged import Ragged
@@ -67,3 +67,12 @@ def warn_of_unknown(texts: Sequence[str], known: np.ndarray, answer: str) -> Non
             f"Warning: the {answer} is only a guess for {count(len(rows), 'text')} with no token "
             f"that the run knows: number {listing(rows, 5)}."
         )
+
+
+def inherited_coverage(ids: np.ndarray) -> str:
+    """A note on training tokens that were numbered by the vocabulary of --init_from."""
+    lacking = (ids == UNKNOWN).sum() / max(len(ids), 1)
+    line = f"The vocabulary of --init_from lacks {lacking:.1%} of the training tokens."
+    if lacking > 0.5:
+        raise UserError(f"{line} Train without it.")
+    return line

@@ -169,8 +169,9 @@ def test_a_users_own_cell_is_checked_trained_and_known_by_its_content(
 ):
     shutil.copy(INDRNN, "mine.py")
     seqjax.check_cell(seqjax.find_cell("mine.py:indrnn"))
-    assert ablate("--model=mine.py:indrnn", seeds=1)[0] == 0
-    (run,) = tmp_path.glob("study/*/seed0")
+    status, _, notes = ablate("--vary=model=mine.py:indrnn,gru", seeds=1)
+    assert status == 0 and "also differ" not in notes
+    (run,) = tmp_path.glob("study/*mine*/seed0")
     assert "Name it again" in cli("predict", run, data=weather_csv)[2]
     forecast = cli("predict", run, data=weather_csv, model="mine.py:indrnn")[1]
     assert forecast == (run / "forecast.csv").read_text()

@@ -83,6 +83,7 @@ def test_a_treebanks_folder_gives_its_splits():
         ("a.txt", "a O\nb O\nc\n", "line 3, has 1 columns"),
         ("a.csv", "Ann,B-PER\nsaid,O\n,\nhi,O\n", "needs a header"),
         ("a.jsonl", '{"tokens": ["a", "b"], "tags": ["O", null]}', "and 1 tags"),
+        ("a.csv", "label,review\n1,好吃\n0,太慢\n", "use sentiment"),
         ("a.txt", "N a\nN b\nN c\nN d\n", "varies more than tags do"),
         ("a.txt", "a\nb\n", "has one column"),
         ("a.csv", "tokens,tags\na b,O O\nc d e,O O\n", "row 3: the sentence has 3 tokens"),

@@ -112,6 +112,10 @@ def _table_columns(table: Table) -> Columns:
         return Columns(columns, table.name, list(table.frame.index))
     if not any(TOKENS.fullmatch(name) or TAGS.fullmatch(name) for name in columns):
         raise UserError(f"{table.name} has a token a row, so it needs a header such as token,tag.")
+    if starts.sum() == 1 and not any(map(TOKENS.fullmatch, columns)):
+        raise UserError(
+            f"{table.name} has no tag for each token. To label whole texts, use sentiment."
+        )
     bounds = list(itertools.pairwise([*np.flatnonzero(starts), len(starts)]))
     by_sentence = {
         name: [[" ".join(cell) for cell in cells[start:end]] for start, end in bounds]

@@ -21,7 +21,7 @@ from seqjax.tasks import task
 from seqjax.tasks.lm.config import LmConfig
 from seqjax.tasks.lm.overlap import MOST_SEEN, NOTEWORTHY, fingerprints, share_seen
 from seqjax.text.codec import Codec, with_line_ends
-from seqjax.text.vocabulary import UNKNOWN
+from seqjax.text.vocabulary import UNKNOWN, inherited_coverage
 from seqjax.training.batches import Batches
 from seqjax.training.memory import require_memory_for_network
 
@@ -97,6 +97,7 @@ def prepare(config: LmConfig, given: dict[str, str]) -> Problem:
         f"Vocabulary: {len(codec):,} {config.tokenizer}. {(streams['test'] == UNKNOWN).mean():.2%} "
         "of the test tokens are [UNK], which is scored as a token like any other."
     ]
+    notes += [inherited_coverage(streams["train"])] if config.init_from else []
     notes += _on_overlap(streams, given)
     if len(learned := inherited(config)) and share_seen(streams["test"], learned) > MOST_SEEN:
         raise UserError("--init_from has learned from the test text. Give another as --test_data.")

@@ -1,13 +1,14 @@
 """From files to a job that has passed every check."""
 
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from seqjax.base.errors import UserError, listing
-from seqjax.base.files import digest
+from seqjax.base.files import digest, read_json
 from seqjax.base.terminal import count
 from seqjax.cells.config import is_cell
 from seqjax.data.config import PARTS
@@ -21,7 +22,7 @@ from seqjax.tasks.sentiment.labels import sizes_of
 from seqjax.tasks.sentiment.reading import Labelled, read_held_out, read_parts
 from seqjax.text.embedding import Pretrained, pretrained
 from seqjax.text.vector_files import vector_file
-from seqjax.text.vocabulary import RESERVED
+from seqjax.text.vocabulary import RESERVED, inherited_coverage
 from seqjax.training.memory import require_memory, require_memory_for_network
 
 _UNEVEN = 4
@@ -102,12 +103,20 @@ def _with_bags(problem: Problem) -> Problem:
     most = features.most_ngrams(_MOST_NGRAMS, config.hidden or corpus.classes, _MOST_WEIGHTS)
     if config.init_from:
         bags = Bags.load(Path(config.init_from, "features"), config)
-        inputs = bags(corpus.texts)
+        inputs, labels = (
+            bags(corpus.texts),
+            read_json(Path(config.init_from, "labels.json"))["classes"],
+        )
+        if not config.hidden and labels != corpus.names[: corpus.classes]:
+            raise UserError(
+                f"All weights of --init_from are for its own labels, {listing(labels, 5)}. "
+                "Train without it."
+            )
     else:
         bags, inputs = Bags.fit(config, corpus, config.vocab_size or most)
     sizes = [f"{len(view.ngrams):,} n-grams of {name}" for name, view in bags.views.items()]
     problem.notes.append(f"Features: {' and '.join(sizes)}, as {config.weighting}.")
-    problem.notes.extend(_on_truncation(next(iter(bags.views.values())).sequences, corpus))
+    problem.notes.extend(_on_tokens(next(iter(bags.views.values())).sequences, problem))
     return dataclasses.replace(problem, config=config, features=bags, inputs=inputs)
 
 
@@ -120,7 +129,7 @@ def _with_sequences(problem: Problem) -> Problem:
         Sequences.load(stored, config) if config.init_from else Sequences.fit(config, corpus)
     )
     problem.notes.append(f"Vocabulary: {len(sequences):,} {config.tokenizer}.")
-    problem.notes.extend(_on_truncation(sequences, corpus))
+    problem.notes.extend(_on_tokens(sequences, problem))
     if config.vectors:
         start = pretrained(
             config.vectors, sequences.vocabulary, config.embedding, config.lowercase, config.freeze
@@ -180,8 +189,9 @@ def _described(corpus: Corpus, found: Labelled) -> list[str]:
     ]
 
 
-def _on_truncation(sequences: Sequences, corpus: Corpus) -> list[str]:
-    cut = (corpus.texts.tokens(sequences.tokenizer).codes.lengths > sequences.longest).sum()
-    return [f"{count(cut, 'text')} cut at {sequences.longest:,} tokens, by --max_length."] * bool(
-        cut
-    )
+def _on_tokens(sequences: Sequences, problem: Problem) -> Iterator[str]:
+    corpus = problem.corpus
+    if problem.config.init_from:
+        yield inherited_coverage(sequences(corpus.texts)[corpus.split["train"]].values)
+    if cut := (corpus.texts.tokens(sequences.tokenizer).codes.lengths > sequences.longest).sum():
+        yield f"{count(cut, 'text')} cut at {sequences.longest:,} tokens, by --max_length."

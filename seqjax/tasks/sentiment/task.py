@@ -161,8 +161,7 @@ def _fit(problem: Problem, folder: Path) -> tuple[dict[str, np.ndarray], Weights
 def _start_from(run: Path, model: Any, corpus: Corpus) -> None:
     if (run / "labels.json").exists():
         is_same = read_json(run / "labels.json")["classes"] == corpus.names[: corpus.classes]
-        by_class = ["head.kernel", "head.bias"] if model.head else ["table", "bias"]
-        start_from_run(model, str(run), without=[] if is_same else by_class)
+        start_from_run(model, str(run), without=[] if is_same else ["head.kernel", "head.bias"])
         return
     source = LanguageModel.of(run)
     assert source

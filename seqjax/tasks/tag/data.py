@@ -19,7 +19,9 @@ from seqjax.tasks.tag.features import FILE, Features
 from seqjax.text.embedding import pretrained
 from seqjax.text.entities import TagSet, has_entities
 from seqjax.text.language_model import LanguageModel
+from seqjax.text.standardise import normalised
 from seqjax.text.vector_files import vector_file
+from seqjax.text.vocabulary import UNKNOWN, inherited_coverage
 from seqjax.training.memory import require_memory_for_network
 
 _HELD_OUT, _MOST_TAGS = 0.2, 1000
@@ -86,6 +88,9 @@ def prepare(config: TagConfig, given: dict[str, Tagged]) -> Problem:
     require_memory_for_network(config, config.embedding, config.max_length, len(features.words))
     sizes = "{:,} to train, {:,} to validate, {:,} to test".format(*map(len, split.values()))
     notes = [f"Sentences: {sizes}.", f"Tags in column {label}: {listing(names, 20)}."]
+    if config.init_from:  # A tagger can do without a word, but not without its characters.
+        letters = normalised("".join(itertools.chain(*tokens[:1000])))
+        inherited_coverage(np.array([features.characters.ids.get(c, UNKNOWN) for c in letters]))
     if any(map(str.isdecimal, names)):
         remarks.append("if these numbers stand for entities' tags, list all in --tag_names")
     notes += [f"Note: {'; '.join(remarks)}."] if remarks else []

@@ -15,6 +15,7 @@ from seqjax.tasks import task
 from seqjax.tasks.translate.config import TranslateConfig
 from seqjax.tasks.translate.reading import Pairs, read_held_out, read_parts
 from seqjax.text.codec import Codec
+from seqjax.text.vocabulary import inherited_coverage
 from seqjax.training.memory import require_memory_for_network
 
 _HELD_OUT, _MOST_HELD_OUT = 0.2, 4000
@@ -59,6 +60,7 @@ def prepare(config: TranslateConfig, given: dict[str, Pairs]) -> Problem:
         f"Vocabularies: {len(source):,} and {len(target):,} {config.tokenizer}.",
         *[f"Note: {'; '.join(remarks)}."] * bool(remarks),
     ]
+    notes += [inherited_coverage(side.values) for side in (sources, targets) if config.init_from]
     hashes = {"data": digest(*parts.values())}
     pairs = int(fits.sum())
     batch_size = int(np.clip(2 ** round(np.log2(pairs / 200)), 16, 128))
