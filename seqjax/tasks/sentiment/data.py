@@ -103,15 +103,13 @@ def _with_bags(problem: Problem) -> Problem:
     most = features.most_ngrams(_MOST_NGRAMS, config.hidden or corpus.classes, _MOST_WEIGHTS)
     if config.init_from:
         bags = Bags.load(Path(config.init_from, "features"), config)
-        inputs, labels = (
-            bags(corpus.texts),
-            read_json(Path(config.init_from, "labels.json"))["classes"],
-        )
+        labels = read_json(Path(config.init_from, "labels.json"))["classes"]
         if not config.hidden and labels != corpus.names[: corpus.classes]:
             raise UserError(
                 f"All weights of --init_from are for its own labels, {listing(labels, 5)}. "
                 "Train without it."
             )
+        inputs = bags(corpus.texts)
     else:
         bags, inputs = Bags.fit(config, corpus, config.vocab_size or most)
     sizes = [f"{len(view.ngrams):,} n-grams of {name}" for name, view in bags.views.items()]
