@@ -9,7 +9,6 @@ from pathlib import Path
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 # The tests spend their time compiling, not running.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes"
-os.environ["XLA_FLAGS"] += " --xla_cpu_opt_preset=FAST_COMPILE"
 for _name in ("SEQJAX_VENV", "PYTHON"):  # They would steer the copies of launch.sh that tests run.
     os.environ.pop(_name, None)
 # Or each command that a test starts would first compile all of seqjax's source.
@@ -32,6 +31,11 @@ import pytest
 from hypothesis import settings
 
 import seqjax
+from seqjax.data import memory
+
+# The tests' data is tiny, and a process that lives long is slow to search for free memory.
+memory.release_memory = lambda: None
+
 from seqjax.cli import main
 from seqjax.report.page import write_page
 from seqjax.training import machine
@@ -39,7 +43,7 @@ from seqjax.training import machine
 jax.config.update("jax_numpy_rank_promotion", "raise")
 machine.use_all_cores()
 # Tracing makes many objects, and collecting them as often as Python would is slow.
-gc.set_threshold(100_000)
+gc.set_threshold(200_000, 20, 100)
 # A shell's background job starts with Ctrl-C ignored, and some tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -126,14 +130,19 @@ def cli(capsys, monkeypatch):
 
 @pytest.fixture
 def launch():
-    """Starts a command as a process of its own."""
+    """Starts a command as a process of its own, which runs the code `first` before it."""
     started = []
 
-    def start(*arguments, env=(), stdin=False, **flags):
+    def start(*arguments, env=(), stdin=False, first="", **flags):
         words = [*map(str, arguments), *(f"--{name}={value}" for name, value in flags.items())]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         pipes["stdin"] = subprocess.PIPE if stdin else subprocess.DEVNULL
-        command = [sys.executable, "-m", "seqjax", *words]
+        entry = (
+            ["-c", f"{first}; from seqjax.cli.main import main; main()"]
+            if first
+            else ["-m", "seqjax"]
+        )
+        command = [sys.executable, *entry, *words]
         started.append(subprocess.Popen(command, env=os.environ | dict(env), **pipes))
         return started[-1]
 

@@ -27,7 +27,10 @@ def job(task, weather, tiny, reviews, numbers):
         "forecast": (weather.rename(columns={"temp": MARKUP}), tiny | {"target": MARKUP}),
         "sentiment": (texts.assign(label="=" + reviews.stars + MARKUP), {}),
         "word2vec": (texts, {"text": MARKUP, "dimension": 8, "tokenizer": "spaces"}),
-        "lm": (texts, {"text": MARKUP, "hidden": 8, "max_length": 8, "steps_per_epoch": 4}),
+        "lm": (
+            texts,
+            {"text": MARKUP, "hidden": 8, "max_length": 8, "steps_per_epoch": 4, "model": "rnn"},
+        ),
         "translate": (
             pd.DataFrame(numbers[:99], columns=[MARKUP, "b"]) + f" {MARKUP}",
             {"hidden": 4, "embedding": 4, "model": "rnn", "beam": 1, "tokenizer": "spaces"},

@@ -46,7 +46,9 @@ def files(weather, reviews, numbers, tagged, in_scratch_folder):
 )
 def test_shell_examples(cli, page, tiny):
     small = [f"--{name}={tiny[name]}" for name in ("lookback", "horizon", "hidden", "batch_size")]
-    quick = dict.fromkeys(TASKS, ["--epochs=1"]) | {"translate": ["--epochs=1", "--model=rnn"]}
+    quick = dict.fromkeys(TASKS, ["--epochs=1"]) | dict.fromkeys(
+        ["translate", "tag", "lm"], ["--epochs=1", "--model=rnn"]
+    )
     quick["ablate"] = ["--epochs=1", "--workers=1", "--noprofiles", *small]
     for line in "".join(examples(page, "sh")).splitlines():
         words = shlex.split(line)[1:]
@@ -62,7 +64,9 @@ def test_python_examples(page):
 
 def test_the_export_examples(cli):
     for line in examples("export.md", "sh")[0].splitlines():
-        assert cli(*shlex.split(line)[1:], *["--epochs=1"] * ("--data" in line))[0] == 0
+        assert (
+            cli(*shlex.split(line)[1:], *["--epochs=1", "--model=rnn"] * ("--data" in line))[0] == 0
+        )
     for code in examples("export.md", "python"):
         exec(code, {})
 

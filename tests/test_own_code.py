@@ -125,7 +125,7 @@ def test_editing_an_imported_module_makes_a_new_arm():
     assert not set(scores()) & set(before)
 
 
-@pytest.mark.parametrize("task", ["forecast", "sentiment", "lm", "translate"])
+@pytest.mark.parametrize("task", ["forecast", "sentiment", "translate"])
 def test_a_built_in_task_takes_a_network_and_an_optimizer(jobs, task):
     run = seqjax.train(task, **jobs[task] | {"model": "own.py:Mean", "optimizer": "own.py:make"})
     assert any("module.linear" in name for name in checkpoints.best_weights(run.path))

@@ -33,7 +33,7 @@ def assert_same(run, alone):
 
 def test_each_run_ends_as_it_would_alone_beside_one_that_diverges(weather, tiny, programs):
     settings = tiny | {"data": weather, "optimizer": "sgd", "clip_norm": 0, "dropout": 0.1}
-    settings |= {"epochs": 6, "patience": 1, "loss": "mse"}
+    settings |= {"model": "rnn", "epochs": 6, "patience": 1, "loss": "mse"}
     vary = {"learning_rate": [0.05, 1e-20, 1e30]}
     results = seqjax.ablate(
         "forecast", vary=vary, seeds=2, together=6, workers=1, out="study", **settings

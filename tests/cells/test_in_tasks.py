@@ -75,7 +75,7 @@ def test_a_cells_options_are_flags_and_its_run_repeats_its_forecast(cli, weather
 
 
 def test_a_complex_state_is_carried_saved_and_written_with(topics):
-    flags = {"hidden": 8, "embedding": 8, "epochs": 1, "max_length": 16}
+    flags = {"hidden": 8, "embedding": 8, "epochs": 1, "max_length": 16, "optimizer": "adamw"}
     run = seqjax.load(seqjax.train("lm", data=topics[:300], model="lru", **flags).path)
     assert run.config.block == "residual" and run.metrics["test"]["loss"] < 3.2
     assert len(run.predict(prompt="a1", length=5)) == 7

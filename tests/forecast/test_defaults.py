@@ -85,6 +85,7 @@ def test_intermittent_demand_is_forecast_at_its_volume(capsys):
     rng = np.random.default_rng(0)
     sales = [size * (rng.random(300) < 0.2) for size in range(1, 21)] + [np.zeros(300)]
     flags = {"horizon": 7, "quantiles": "0.1,0.9", "combine": False, "refit": False}
+    flags |= {"model": "rnn", "hidden": 8, "epochs": 4}
     found = written(train(panel(sales), series="id", target="y", **flags))
     assert "forecast is its mean" in capsys.readouterr().err
     assert found.y.sum() == pytest.approx(7 * 0.2 * 210, rel=0.2)

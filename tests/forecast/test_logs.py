@@ -97,5 +97,7 @@ def test_a_holiday_is_learned_and_forecast():
     off = pd.DatetimeIndex(calendars.China(years=range(2018, 2026)))
     is_off = days.isin(off)
     frame = pd.DataFrame({"day": days, "y": np.random.default_rng(0).normal(100 - 60 * is_off, 2)})
-    found = seqjax.train("forecast", data=frame, holidays="CN", refit=False).predict(frame)
+    found = seqjax.train("forecast", data=frame, holidays="CN", model="rnn", refit=False).predict(
+        frame
+    )
     assert (found.y < 70).equals(found.day.isin(off)) and found.y.min() < 50

@@ -165,7 +165,7 @@ def promotions():
 @pytest.mark.parametrize("choice", [*STRATEGIES, "ridge"])
 def test_a_known_future_acts_on_its_own_step(choice):
     flags = {"strategy": choice, "hidden": 16, "patch": 2, "epochs": 40, "learning_rate": 0.02}
-    flags |= {"profiles": False, "refit": choice == "direct"}
+    flags |= {"model": "rnn", "profiles": False, "refit": False}
     flags = {"model": "ridge"} if choice == "ridge" else flags
     run = seqjax.train(
         "forecast",

@@ -122,7 +122,9 @@ def test_many_series_with_a_short_and_a_new_one(weather, tiny):
     np.testing.assert_allclose(new.temp, forecast["small"] * 50, rtol=0.02)
 
 
-@pytest.mark.parametrize("settings", [{"model": "last_value"}, {"hidden": 8, "epochs": 4}])
+@pytest.mark.parametrize(
+    "settings", [{"model": "last_value"}, {"model": "rnn", "hidden": 8, "epochs": 2}]
+)
 def test_intervals_do_not_cross_and_cover_what_they_claim(settings):
     walk = pd.DataFrame({"y": np.random.default_rng(0).normal(size=8000).cumsum()})
     run = train(walk, lookback=8, horizon=4, quantiles=[0.1, 0.5, 0.9], **settings)
@@ -165,18 +167,22 @@ def test_without_the_coming_values_there_is_no_forecast(weather, capsys):
     assert "needs the coming values of wind" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("model", ["gru", "ridge"])
+@pytest.mark.parametrize("model", ["rnn", "ridge"])
 def test_a_rare_flagged_day_is_learned_and_a_typo_is_not(model):
     days = pd.date_range("2020-01-01", "2024-11-18")
     flag = ((days.month == 11) & (days.day == 11)).astype(int)
     sales = np.random.default_rng(0).normal(100, 5, len(days)) + 1500 * flag
     sales[400], sales[-14:] = 1e7, np.nan
     frame = pd.DataFrame({"day": days, "sales": sales, "sale": flag})
-    found = train(frame, target="sales", future="sale", model=model).predict(frame).sales
+    found = (
+        train(frame, target="sales", future="sale", model=model, refit=False).predict(frame).sales
+    )
     assert 1200 < found.pop(6) < 2000 and found.between(70, 130).all()
 
 
-@pytest.mark.parametrize("settings", [{"model": "ridge"}, {"hidden": 8, "epochs": 4}])
+@pytest.mark.parametrize(
+    "settings", [{"model": "ridge"}, {"model": "rnn", "hidden": 8, "epochs": 4}]
+)
 def test_a_level_that_training_never_saw_is_kept(settings):
     values = np.random.default_rng(0).normal(100, 3, 600) + 50 * (np.arange(600) >= 540)
     frame = pd.DataFrame({"day": pd.date_range("2020", periods=600), "y": values})

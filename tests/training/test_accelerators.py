@@ -27,7 +27,10 @@ def jobs(weather, tiny, reviews, topics, numbers, tagged):
         "bow": ("sentiment", text),
         "lstm": ("sentiment", text | {"model": "lstm", "embedding": 4, "sparse_updates": True}),
         "word2vec": ("word2vec", {"data": topics, "epochs": 1, "dimension": 4, "model": "cbow"}),
-        "lm": ("lm", text | {"data": topics, "max_length": 8, "steps_per_epoch": 20}),
+        "lm": (
+            "lm",
+            text | {"data": topics, "max_length": 8, "steps_per_epoch": 20, "model": "rnn"},
+        ),
         "deltanet": (
             "lm",
             text

@@ -63,7 +63,8 @@ def test_two_hosts_stopped_and_killed_end_as_one_process_does(two_hosts, weather
     assert leader.wait(20) == other.wait(20) == 128 + signal.SIGTERM
 
     done = len(pd.read_csv("run/history.csv"))
-    leader, other = two_hosts("forecast", out="run", **flags)
+    impatient = "from seqjax.training import hosts; hosts._HEARTBEAT_SECONDS = 6"
+    leader, other = two_hosts("forecast", out="run", first=impatient, **flags)
     wait_for_an_epoch("run", after=done)
     other.kill()
     alone = seqjax.train("forecast", **flags)  # While the leader waits for a heartbeat.

@@ -62,7 +62,12 @@ def test_evaluate_leaves_out_what_was_learned_from(run, numbers, cli):
             "source_order": "twice",
             "teacher_forcing": "1,0.5",
         },
-        {"attention": "none", "model": "gru", "source_order": "reversed", "bidirectional": False},
+        {
+            "attention": "none",
+            "model": "gru_simple",
+            "source_order": "reversed",
+            "bidirectional": False,
+        },
     ],
     ids=["deep", "plain"],
 )
