@@ -8,7 +8,7 @@ from typing import Any
 from seqjax.base.errors import UserError
 from seqjax.data.opening import BLOCK, text_blocks
 from seqjax.data.sources import files_in, locate, paths_in
-from seqjax.data.texts import is_table, read_rows
+from seqjax.data.texts import is_table, read_texts
 
 _LAST_BREAK = re.compile(r".*[\s。]", re.S)
 
@@ -38,7 +38,7 @@ def pieces(
         if isinstance(source, Path) and not (is_table(source) or columns):
             yield from _recut(text_blocks(source, encoding))
         else:
-            text = "\n".join(read_rows(source, encoding, columns, remembered)[0])
+            text = "\n".join(read_texts(source, encoding, columns, remembered))
             yield from _recut(text[at : at + BLOCK] for at in range(0, len(text), BLOCK))
 
 

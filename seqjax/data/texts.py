@@ -68,8 +68,10 @@ def is_table(path: Path) -> bool:
     return kind_of(path) in KINDS
 
 
-def read_texts(data: Any, encoding: str, asked: Sequence[str] = ()) -> list[str]:
-    return read_rows(data, encoding, asked)[0]
+def read_texts(
+    data: Any, encoding: str, asked: Sequence[str] = (), remembered: Sequence[str] = ()
+) -> list[str]:
+    return read_rows(data, encoding, asked, remembered)[0]
 
 
 def read_rows(

@@ -47,7 +47,7 @@ def test_every_strategy_traces_with_every_kind_of_cell(weather, strategy, model)
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-@settings(max_examples=5)
+@settings(max_examples=8)
 @given(origin=st.integers(255, 294), value=st.sampled_from([np.nan, -9999, 0, 1e7]), data=st.data())
 def test_nothing_after_its_origin_changes_a_forecast(weather, strategy, origin, value, data):
     frame = weather.copy()

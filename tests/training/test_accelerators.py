@@ -31,18 +31,7 @@ def jobs(weather, tiny, reviews, topics, numbers, tagged):
             "lm",
             text | {"data": topics, "max_length": 8, "steps_per_epoch": 20, "model": "rnn"},
         ),
-        "deltanet": (
-            "lm",
-            text
-            | {
-                "data": topics[:99],
-                "max_length": 8,
-                "model": "deltanet",
-                "block": "plain",
-                "optimizer": "sgd",
-                "steps_per_epoch": 2,
-            },
-        ),
+        "deltanet": ("lm", text | {"data": topics[:99], "max_length": 8, "model": "deltanet"}),
         "tag": ("tag", text | {"data": tagged[:99], "embedding": 4, "filters": 4, "crf": True}),
         "translate": ("translate", text | {"data": numbers[:99], "embedding": 4, "beam": 1}),
     }

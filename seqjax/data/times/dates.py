@@ -150,8 +150,10 @@ def fitting_formats(texts: pd.Series) -> list[str]:
 
 def _takes_days_for_years(spelling: str, times: pd.Series) -> bool:
     """Oct 30, Oct 31, Nov 01 are days, although each alone could be a month and its year."""
+    if spelling not in ("%b %y", "%b-%y"):
+        return False
     a_year_apart = times.diff().abs().dt.days.between(365, 366).mean() > 0.5
-    return spelling in ("%b %y", "%b-%y") and a_year_apart and times.dt.month.nunique() > 1
+    return a_year_apart and times.dt.month.nunique() > 1
 
 
 def reads(text: str, spelling: str) -> bool:
