@@ -2,7 +2,6 @@
 
 import io
 import shutil
-import signal
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import jax
 
 from seqjax.ablation.workers import Ended
-from seqjax.base.errors import Interrupted
+from seqjax.base.errors import Interrupted, signal_of
 from seqjax.training import hosts
 from seqjax.training.config import RunConfig
 
@@ -33,7 +32,7 @@ def among_hosts(configs: Sequence[RunConfig], run_all: Callable[[list], Ended]) 
             with hosts.alone():
                 failures.update(run_all(list(some[index::count])))
         except KeyboardInterrupt as error:
-            stopped = getattr(error, "signal_number", signal.SIGINT)
+            stopped = signal_of(error)
         sent = hosts.exchange(_packed(some, range(index, len(some), count) if index else []))
         ends = hosts.gathered([[some.index(config), why] for config, why in failures.items()])
         if index == 0:

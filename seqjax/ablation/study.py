@@ -2,7 +2,6 @@
 
 import dataclasses
 import shlex
-import signal
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from seqjax.ablation.plan import Checked, Plan, make_plan
 from seqjax.ablation.results import Results, other_differences, require_place_for_results
 from seqjax.ablation.sharing import among_hosts
 from seqjax.ablation.space import Space
-from seqjax.base.errors import Interrupted, UserError
+from seqjax.base.errors import Interrupted, UserError, signal_of
 from seqjax.base.files import write_text
 from seqjax.base.settings import spell
 from seqjax.base.terminal import count, note
@@ -77,8 +76,7 @@ def ablate(
         try:
             trained = _train(found, plan, searches, study, path, place)
         except KeyboardInterrupt as error:
-            number = getattr(error, "signal_number", signal.SIGINT)
-            raise Interrupted(f"Stopped. {again}", number) from None
+            raise Interrupted(f"Stopped. {again}", signal_of(error)) from None
         except OSError as error:
             raise OSError(f"{error} {again}") from error
         if hosts.index():

@@ -34,6 +34,10 @@ class Interrupted(KeyboardInterrupt):
         self.signal_number = signal_number
 
 
+def signal_of(error: KeyboardInterrupt) -> int:
+    return error.signal_number if isinstance(error, Interrupted) else signal.SIGINT
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     shown = [str(name) for name in names]
     rest = f" and {len(shown) - most} more" if len(shown) > most else ""

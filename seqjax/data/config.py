@@ -1,6 +1,7 @@
 """Settings of the tasks whose examples are dealt into training, validation and test data."""
 
 import re
+from collections.abc import Collection
 
 from seqjax.base.errors import UserError
 from seqjax.base.settings import Settings, setting, spell
@@ -61,6 +62,11 @@ class SplitConfig(FoldsConfig):
         )
         names = names[:1] if self.folds else names
         return super().unused() | dict.fromkeys(names, "--valid_data and --test_data")
+
+    def on_split(self, given: Collection[str]) -> list[str]:
+        """A folder may bring all parts, which `unused` cannot know before it is read."""
+        is_ignored = self.split and len(given) == len(PARTS)
+        return ["--split has no effect, since all parts are given"] if is_ignored else []
 
     def shares(self, missing: list[str], held_out: float) -> dict[str, float]:
         """The share of the training data for each missing part. By default they take `held_out`."""

@@ -113,9 +113,7 @@ def split_parts(
     is_learned = np.isin(keys, learned)
     if is_learned.any() and not np.array_equal(is_learned, np.isin(keys, keys_seen(keys, split))):
         split = deal(remarks := [_DEALT_ANEW] * bool(shares), learned=learned)
-    notes += remarks
-    if config.split and not shares:
-        notes.append("--split has no effect, since all parts are given")
+    notes += remarks + config.on_split(texts)
     return keys, _fold(split, keys, strata, config) if config.folds else split
 
 

@@ -90,9 +90,7 @@ def prepare(config: LmConfig, given: dict[str, str]) -> Problem:
             f"{valid:,} to validate and {test:,} to test."
         )
     notes = [f"Text: {train:,} tokens to train, {valid:,} to validate, {test:,} to test."]
-    notes += ["--split has no effect, since all parts are given."] * bool(
-        config.split and len(given) == 3
-    )
+    notes += [f"{line}." for line in config.on_split(given)]
     notes += [
         f"Vocabulary: {len(codec):,} {config.tokenizer}. {(streams['test'] == UNKNOWN).mean():.2%} "
         "of the test tokens are [UNK], which is scored as a token like any other."
