@@ -50,3 +50,13 @@ def test_a_gru_learns_to_add(study):
 @pytest.mark.parametrize("case", [(1, 1500, 0.8, 0), (20, 150, 0.8, 0)])
 def test_the_interval_of_a_gap_covers_the_truth(study, case):
     assert 0.9 <= study("intervals").coverage(*case, repeats=100) <= 0.98
+
+
+def test_the_benchmarks_step_takes_the_steps_that_it_is_timed_for(monkeypatch):
+    monkeypatch.syspath_prepend(EXPERIMENTS.parent / "benchmarks")
+    benchmark, losses = importlib.import_module("own_step"), []
+    read = benchmark.chunks.read_stats
+    monkeypatch.setattr(benchmark.chunks, "read_stats", lambda *a: losses.extend(read(*a).loss_sum))
+    x, y = np.ones((4, 3, 2), np.float32), np.ones((4, 1), np.float32)
+    benchmark.own_step(benchmark.Case("rnn", 4, 3, 2, 4), x, y)(5)
+    assert len(losses) == 5 and losses[-1] < losses[0]
