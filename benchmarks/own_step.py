@@ -46,7 +46,7 @@ def own_step(case: Case, x: np.ndarray, y: np.ndarray) -> Callable[[int], None]:
     def run(steps: int) -> None:
         nonlocal state
         rows = np.tile(batches.plan(0), (steps, 1))
-        state, stats = chunks.run_chunk(step, state, constants, rows, 0, 0)
+        state, stats = chunks.run_chunk(step, state, constants, rows, seed=0, first_step=0)
         chunks.read_stats(stats, steps)
 
     return run

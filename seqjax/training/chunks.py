@@ -39,13 +39,19 @@ class Step(Protocol):
         """As each device runs it. `seed` is this step's own, and `scale` multiplies the rate."""
 
 
-def run_chunk(train_step: Step, state: Any, constants: Any, *plan: Any) -> tuple[Any, Array]:
-    """Starts some steps and returns at once. `state` is used up. `read_stats` waits for them.
-
-    `plan` has the other arguments of `planned`.
-    """
+def run_chunk(
+    train_step: Step,
+    state: Any,
+    constants: Any,
+    batches: Int[np.ndarray, "step batch"],
+    seed: int,
+    first_step: int,
+    halvings: int = 0,
+) -> tuple[Any, Array]:
+    """Starts some steps and returns at once. `state` is used up. `read_stats` waits for them."""
     run = devices.on_every_device(chunk_of(train_step), in_place=True)
-    return run(state, constants, *devices.replicate(planned(train_step, *plan)))
+    plan = planned(train_step, batches, seed, first_step, halvings)
+    return run(state, constants, *devices.replicate(plan))
 
 
 def planned(
@@ -53,7 +59,7 @@ def planned(
     batches: Int[np.ndarray, "step batch"],
     seed: int,
     first_step: int,
-    halvings: int = 0,
+    halvings: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """In arrays of one shape, however many steps there are."""
     steps, batch_size = batches.shape

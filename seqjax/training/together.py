@@ -70,9 +70,18 @@ class Group:
         return shared, functools.partial(self._run_chunk, name)
 
     def _run_chunk(
-        self, data: str, step: chunks.Step, state: Any, constants: Any, *plan: Any
+        self,
+        data: str,
+        step: chunks.Step,
+        state: Any,
+        constants: Any,
+        batches: np.ndarray,
+        seed: int,
+        first_step: int,
+        halvings: int,
     ) -> Any:
-        chunk = _Chunk(state, constants._replace(data=None), *chunks.planned(step, *plan))
+        plan = chunks.planned(step, batches, seed, first_step, halvings)
+        chunk = _Chunk(state, constants._replace(data=None), *plan)
         leaves, tree = jax.tree.flatten(chunk)
         kind = step, data, tree, tuple(leaf.shape for leaf in leaves)
         with self._lock:
