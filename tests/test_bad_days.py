@@ -91,6 +91,27 @@ def test_any_task_starts_from_a_runs_weights(task, job):
         np.testing.assert_allclose(found[name], expected[name], atol=1e-5)
 
 
+def test_a_forecast_is_not_tested_on_rows_that_its_start_has_learned(weather, tiny):
+    def trained(rows, split, **more):
+        return seqjax.train("forecast", data=weather[:rows], **tiny | {"split": split}, **more)
+
+    first = trained(300, "0.6,0.2,0.2")
+    start = {"init_from": first.path, "learning_rate": 1e-9}
+    second = trained(300, "0.5,0.1,0.4", **start)
+    assert second.metrics["baselines"]["last_value"]["mae"] == pytest.approx(
+        first.metrics["baselines"]["last_value"]["mae"]
+    )
+    with pytest.raises(seqjax.UserError, match="has learned from the test rows"):
+        trained(220, "0.6,0.2,0.2", **start)
+
+
+def test_a_file_that_cannot_be_decoded_is_named_with_its_folder(cli):
+    for label, encoding in (("good", "utf-8"), ("bad", "cp874")):
+        Path("texts", label).mkdir(parents=True)
+        Path("texts", label, "1.txt").write_text("อร่อยมาก", encoding)
+    assert "bad/1.txt is not utf-8" in cli("sentiment", data="texts")[2]
+
+
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("name", ["data.csv", "data.txt"])
 def test_hopeless_files_get_a_short_error_and_leave_no_run(task, name, cli):

@@ -87,15 +87,13 @@ def codec(encoding: str) -> str:
 def text_blocks(path: Path, encoding: str) -> Iterator[str]:
     """The text with plain newlines. Among newlines, a lone carriage return ends no line."""
     with (
-        explaining(path.name, encoding),
+        explaining(str(path), encoding),
         io.TextIOWrapper(opened(path), codec(encoding), newline="") as file,
     ):
         while block := file.read(BLOCK):
             block += file.read(1) if block.endswith("\r") else ""
             if "\0" in block:
-                raise UserError(
-                    f"{path.name} has NUL bytes: it is binary, or needs --encoding=utf-16."
-                )
+                raise UserError(f"{path} has NUL bytes: it is binary, or needs --encoding=utf-16.")
             yield block.replace("\r\n" if "\n" in block else "\r", "\n")
 
 

@@ -27,7 +27,7 @@ def tables(corpus: Corpus, decision: Decision, logits: np.ndarray, answers: np.n
 def on_missed_classes(corpus: Corpus, answers: np.ndarray) -> list[str]:
     right, _, wanted = tallies(answers, corpus.labels_of("test"))
     missed = np.flatnonzero((wanted >= 10) & (10 * right < wanted))
-    found = listing((f"{right[c]} of {wanted[c]} {corpus.names[c]}" for c in missed), 5)
+    found = listing((f"{right[c]} of {wanted[c]} labelled {corpus.names[c]}" for c in missed), 5)
     return [f"On test data it finds only {found}."] if found and corpus.values is None else []
 
 

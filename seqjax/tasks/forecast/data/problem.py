@@ -94,6 +94,8 @@ def prepare(config: ForecastConfig, table: Table) -> Problem:
     config = config.filled(features=())
     sizes = Geometry(config.lookback, config.horizon, config.sampling_rate, padded=config.padding)
     _require_rows(config, table, sizes, bounds)
+    if config.init_from:
+        bounds[2] = _first_unseen_test_step(config, grid, bounds, repaired)
 
     grid = panel.grid(ahead=sizes.reach)
     del panel
@@ -165,6 +167,20 @@ def _unscored(dataset: Dataset, origins: dict[str, np.ndarray]) -> list[str]:
     valid, test = (len(dataset.names) - number for number in scored)
     lacking = f"{valid:,} series have no validation window and {test:,} no test window"
     return [f"For want of rows, {lacking}. All are forecast."] if valid or test else []
+
+
+def _first_unseen_test_step(
+    config: ForecastConfig, grid: Grid, bounds: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    """In each series, past what the run of --init_from has learned from."""
+    run = Fitted.load(Path(config.init_from))
+    seen = run.seen.steps(grid, config.target[0], run.index_of(grid.names), not grid.times.dated)
+    first = seen.clip(bounds[2], bounds[3])
+    if moved := int((first - bounds[2]).sum()):
+        if (bounds[3] - first < config.horizon * config.sampling_rate).all():
+            raise UserError("--init_from has learned from the test rows. Add later rows.")
+        notes.append(f"{count(moved, 'test row')} that --init_from has learned moved to validation")
+    return first
 
 
 def _as_in(run: Fitted, columns: list[Column]) -> tuple[list[Column], list[str]]:
