@@ -124,6 +124,13 @@ def test_a_rare_class_is_found_unless_accuracy_alone_is_asked_for():
     assert recalls["macro_f1"] > 2 * recalls["accuracy"]
 
 
+def test_a_class_that_is_missed_is_named_apart_from_its_counts(cli):
+    labels = np.where(np.arange(1000) % 5, 1, 2)
+    pd.DataFrame({"text": [f"same w{n}" for n in range(1000)], "label": labels}).to_csv("data.csv")
+    printed = cli("sentiment", data="data.csv", text="text", metric="accuracy", epochs=3)[1]
+    assert " of 20 labelled 2." in printed
+
+
 def test_a_classifier_starts_from_a_language_model_with_its_tokenizer(reviews, language_model):
     run = seqjax.train(
         "sentiment", data=reviews, init_from=language_model, epochs=1, learning_rate=1e-9
